@@ -1,0 +1,516 @@
+/* Cellfold: a simulation's irregular data as ordered arrays, on CPUs and NVIDIA GPUs.
+ * SPDX-License-Identifier: MIT OR Apache-2.0. Generated from src/ffi by `make`; edit it there.
+ *
+ * What holds for every call:
+ * - A call that can fail returns a cellfold_status, 0 for success; cellfold_last_error() says what went wrong.
+ * - Set a struct's `size` to its sizeof and leave the fields that you do not need zero. The call copies the struct.
+ * - Structs, handles and results returned through a pointer are in host memory. Arrays are in *context memory*
+ *   unless marked host: ordinary memory for a CPU context, memory that the GPU can reach for a CUDA one.
+ * - Your arrays stay yours. On a CUDA context a call enqueues work on the context's stream and returns, unless it says
+ *   that it waits, so keep the arrays valid until the stream has passed that work.
+ * - One thread uses a context, and the handles made from it, at a time. Destroy them in any order. */
+
+#ifndef CELLFOLD_H
+#define CELLFOLD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define CELLFOLD_VERSION_MAJOR 0
+#define CELLFOLD_VERSION_MINOR 1
+#define CELLFOLD_VERSION_PATCH 0
+
+/**
+ * The version of `cellfold_grid` and of the rule that finds a point's slot. The visitor checks it.
+ */
+#define CELLFOLD_LAYOUT_VERSION 1
+
+/**
+ * No result: nothing was built yet, or the last build failed.
+ */
+#define CELLFOLD_GRID_EMPTY 0
+
+/**
+ * Cell (x, y, z) has slot `x + cells[0] * (y + cells[1] * z)`.
+ */
+#define CELLFOLD_GRID_DENSE 1
+
+/**
+ * Blocks of 4 cells a side are hashed onto slots. Distant cells may share a slot; cells up to 3 apart never do.
+ */
+#define CELLFOLD_GRID_HASHED 2
+
+/**
+ * The caller gave cell ids, so there is no geometry.
+ */
+#define CELLFOLD_GRID_IDS 3
+
+/**
+ * A cell list: particles grouped by the cell that they lie in. It owns its result and its scratch.
+ */
+typedef struct cellfold_cells cellfold_cells;
+
+/**
+ * Where work runs and arrays live: the CPU, or one GPU and a stream. The same calls work on both.
+ */
+typedef struct cellfold_context cellfold_context;
+
+/**
+ * `CELLFOLD_OK` or a `CELLFOLD_ERROR_*` value. Handles stay usable after any error but `CELLFOLD_ERROR_FATAL`.
+ */
+typedef int32_t cellfold_status;
+
+/**
+ * Where a point outside a given open box goes. One exactly on a face is inside.
+ */
+typedef uint32_t cellfold_outside;
+
+/**
+ * Options of a cell list.
+ */
+typedef struct cellfold_cells_options {
+    uint32_t size;
+    /**
+     * 0 or 1: where the values in `start`, `index`, `slot` and your cell ids count from.
+     */
+    uint32_t index_base;
+    /**
+     * The number of cells along each box vector, at most 2^31 in all; a 0 beside other counts is 1. Cell (x, y, z) then
+     * always has slot `x + cell_counts[0] * (y + cell_counts[1] * z)`. All zero: the width sets the cells.
+     */
+    uint32_t cell_counts[3];
+    /**
+     * A `CELLFOLD_OUTSIDE_*` value.
+     */
+    cellfold_outside outside;
+    /**
+     * 1 to get the view's `positions`, which the visitor's distances need.
+     */
+    uint32_t keep_positions;
+    /**
+     * 1 to get the view's `slot`.
+     */
+    uint32_t keep_slots;
+    /**
+     * NULL, or a word in context memory that outlives the list. Each build reads it when it runs, also from a CUDA
+     * graph, and takes only that many of the particles that it was given.
+     */
+    const uint32_t *live_count;
+    /**
+     * NULL, or a word like `live_count`. While it is not zero a build does nothing, provided that the last one
+     * succeeded with the same count, slot count, scalar and dimensions.
+     */
+    const uint32_t *skip;
+} cellfold_cells_options;
+
+/**
+ * The type of an array's elements.
+ */
+typedef uint32_t cellfold_scalar;
+
+/**
+ * Positions, read in place: xyz triples, `float4`, separate arrays, or fields of your own struct.
+ */
+typedef struct cellfold_points {
+    uint32_t size;
+    /**
+     * `CELLFOLD_F32` or `CELLFOLD_F64`.
+     */
+    cellfold_scalar scalar;
+    /**
+     * At most 4,000,000,000. With none, the pointers may be NULL.
+     */
+    uint64_t count;
+    /**
+     * The first point's x, in context memory, aligned for its type.
+     */
+    const void *x;
+    /**
+     * The first point's y.
+     */
+    const void *y;
+    /**
+     * The first point's z, or NULL in 2D.
+     */
+    const void *z;
+    /**
+     * Bytes from one point to the next; it may be negative. 0 means packed: tuples if y directly follows x, and
+     * otherwise separate arrays.
+     */
+    ptrdiff_t stride;
+} cellfold_points;
+
+/**
+ * A box of any shape but a flat one. Points may lie anywhere: outside it, unwrapped, or exactly on a face.
+ * In 2D only x and y of the origin and of the first two vectors count.
+ */
+typedef struct cellfold_box {
+    uint32_t size;
+    /**
+     * 1 where the box repeats along that vector, 0 where it is open.
+     */
+    uint32_t periodic[3];
+    /**
+     * The corner that the vectors start from.
+     */
+    double origin[3];
+    /**
+     * A vector a row. An open axis whose vector is zero is fitted to the points, at right angles to the others.
+     */
+    double vectors[3][3];
+} cellfold_box;
+
+/**
+ * One of a grid's three directions. A point lies `(normal . position - offset) * scale` cells along it.
+ */
+typedef struct cellfold_grid_axis {
+    /**
+     * The box vector; zero where the grid was fitted to the points.
+     */
+    double vector[3];
+    /**
+     * The unit normal of the two faces that this axis crosses.
+     */
+    double normal[3];
+    /**
+     * Where the lower face lies along the normal.
+     */
+    double offset;
+    /**
+     * The distance between the faces; 0 while they are not yet fitted.
+     */
+    double height;
+    /**
+     * Cells per unit length, rounded up; then rounded down, for points below `offset`. So a point exactly on a face
+     * of a cell belongs to the cell above it.
+     */
+    double scale[2];
+    /**
+     * How many cells to either side the visitor looks.
+     */
+    double reach;
+    /**
+     * The number of cells; 0 if the axis has no ends, as a fitted axis of a hashed grid has none.
+     */
+    int64_t cells;
+    /**
+     * 1 if the axis is periodic.
+     */
+    uint32_t periodic;
+    /**
+     * 1 if the faces come from the points and not from a box.
+     */
+    uint32_t fitted;
+} cellfold_grid_axis;
+
+/**
+ * A built grid, in context memory. Read it through `cellfold/grid.h` and `cellfold/visit.h`.
+ */
+typedef struct cellfold_grid {
+    struct cellfold_grid_axis axes[3];
+    /**
+     * A `CELLFOLD_GRID_*` value.
+     */
+    uint32_t layout;
+    /**
+     * The particles in the result: the live count, or 0 after a failed build.
+     */
+    uint32_t count;
+    /**
+     * The count that the build was given.
+     */
+    uint32_t capacity;
+    /**
+     * As in the view.
+     */
+    uint32_t slot_count;
+    /**
+     * How many of the slots cells map to. The others are empty, but for the bucket of outside points.
+     */
+    uint32_t cell_slots;
+    /**
+     * 1 if points outside an open box go to the last slot.
+     */
+    uint32_t has_outside_slot;
+    /**
+     * 2 or 3.
+     */
+    uint32_t dimensions;
+    /**
+     * The bytes of one coordinate.
+     */
+    uint32_t scalar_bytes;
+} cellfold_grid;
+
+/**
+ * A cell list's result. The arrays are in context memory and belong to the list; each build overwrites them. They move
+ * only when a build or a reserve is larger than any before. A kernel can take the view by value.
+ */
+typedef struct cellfold_cells_view {
+    uint32_t size;
+    /**
+     * The library's `CELLFOLD_LAYOUT_VERSION`.
+     */
+    uint32_t layout_version;
+    /**
+     * The count that the build was given. With a live count, or after a kernel found bad data, the result holds only
+     * `grid->count` particles.
+     */
+    uint32_t count;
+    /**
+     * The number of slots, which follows from the build's arguments alone. With a width it is at most
+     * `2 * count + 2049`, and cells are hashed onto slots when they outnumber them.
+     */
+    uint32_t slot_count;
+    /**
+     * As in the options.
+     */
+    uint32_t index_base;
+    /**
+     * The type of `positions`.
+     */
+    cellfold_scalar scalar;
+    /**
+     * `slot_count + 1` entries. Slot `s` holds entries `start[s]` up to `start[s + 1]` of `index` and `positions`.
+     */
+    const uint32_t *start;
+    /**
+     * The particles, slot by slot, ascending within each.
+     */
+    const uint32_t *index;
+    /**
+     * NULL, or each particle's slot, in your order.
+     */
+    const uint32_t *slot;
+    /**
+     * NULL, or the positions in the order of `index`, as packed xyz triples or xy pairs. A point outside the box on a
+     * periodic axis is moved in by whole box vectors, in double and rounded once; all others keep their bits.
+     */
+    const void *positions;
+    /**
+     * The grid's description.
+     */
+    const struct cellfold_grid *grid;
+} cellfold_cells_view;
+
+/**
+ * One piece of a parallel loop.
+ */
+typedef void (*cellfold_task)(size_t index, void *data);
+
+/**
+ * Your scheduler. It calls `task(i, data)` once for each `i` below `count`, on any threads and in any order, and
+ * returns when all have returned. `cellfold/openmp.h` has one.
+ */
+typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task task, void *data);
+
+/**
+ * To the nearest cell, where the visitor finds it. The default.
+ */
+#define CELLFOLD_OUTSIDE_NEAREST 0
+
+/**
+ * To one extra slot, the last, which the visitor never visits.
+ */
+#define CELLFOLD_OUTSIDE_BUCKET 1
+
+/**
+ * `float`. The default.
+ */
+#define CELLFOLD_F32 0
+
+/**
+ * `double`.
+ */
+#define CELLFOLD_F64 1
+
+#define CELLFOLD_OK 0
+
+/**
+ * An argument is null, malformed or out of range, or the call is not allowed now.
+ */
+#define CELLFOLD_ERROR_ARGUMENT 1
+
+/**
+ * An element of an array is bad, such as a NaN or an index out of range.
+ */
+#define CELLFOLD_ERROR_DATA 2
+
+/**
+ * The input is past a documented limit.
+ */
+#define CELLFOLD_ERROR_LIMIT 3
+
+/**
+ * Host or GPU memory ran out.
+ */
+#define CELLFOLD_ERROR_MEMORY 4
+
+/**
+ * No usable GPU: a build without CUDA, no driver, a driver or card that is too old, or the child of a fork.
+ */
+#define CELLFOLD_ERROR_UNAVAILABLE 5
+
+/**
+ * The CUDA driver refused a call.
+ */
+#define CELLFOLD_ERROR_CUDA 6
+
+/**
+ * The CUDA context is lost, to a failed kernel or a reset. Only destroying still works.
+ */
+#define CELLFOLD_ERROR_FATAL 7
+
+/**
+ * A bug in Cellfold.
+ */
+#define CELLFOLD_ERROR_INTERNAL 8
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * Creates a list whose cells are at least `width` wide: as many as fit between the faces of the box. With
+ * `options.cell_counts`, `width` only says how far the visitor looks, and 0 means the adjacent cells. `options` may be
+ * NULL. Waits.
+ */
+cellfold_status cellfold_cells_create(struct cellfold_context *context,
+                                      double width,
+                                      const struct cellfold_cells_options *options,
+                                      struct cellfold_cells **cells);
+
+/**
+ * Frees the list and its result. NULL is allowed.
+ */
+void cellfold_cells_destroy(struct cellfold_cells *cells);
+
+/**
+ * Makes room, so that no build of up to `count` points of this type allocates or waits, whatever its box. If the list
+ * has to grow, this waits and the result is emptied.
+ */
+cellfold_status cellfold_cells_reserve(struct cellfold_cells *cells, uint64_t count, cellfold_scalar scalar);
+
+/**
+ * Bins the points. A NULL `box` is open and fitted to them. The result is the same, bit for bit, on every run, back
+ * end and thread count. Waits only if it has to grow. A failure leaves an empty result; on the GPU a point that is not
+ * finite is reported through the status word, by the next waiting call.
+ */
+cellfold_status cellfold_cells_build(struct cellfold_cells *cells,
+                                     const struct cellfold_points *points,
+                                     const struct cellfold_box *box);
+
+/**
+ * Bins `count` particles by your own cell ids, which lie in context memory `stride` bytes apart (0: packed). The list
+ * needs `options.cell_counts`, whose product is the number of cells. `points` may be NULL unless positions are kept;
+ * they are copied as they are. Otherwise as `cellfold_cells_build`, but the visitor cannot read the result.
+ */
+cellfold_status cellfold_cells_build_from_ids(struct cellfold_cells *cells,
+                                              const uint32_t *ids,
+                                              ptrdiff_t stride,
+                                              uint64_t count,
+                                              const struct cellfold_points *points);
+
+/**
+ * Fills `view`, whose `size` you set, for the last build. Never waits: on the GPU, read the arrays in stream order.
+ */
+cellfold_status cellfold_cells_get_view(const struct cellfold_cells *cells, struct cellfold_cells_view *view);
+
+/**
+ * Gives the bytes of context memory that the list holds: its result and its scratch.
+ */
+cellfold_status cellfold_cells_bytes_held(const struct cellfold_cells *cells, uint64_t *bytes);
+
+/**
+ * The version of the linked library, such as "0.1.0". The text is static.
+ */
+const char *cellfold_version(void);
+
+/**
+ * The major CUDA version that the kernels were compiled with, or 0 if the library was built without CUDA.
+ */
+uint32_t cellfold_cuda_version(void);
+
+/**
+ * Counts the GPUs. If none is usable the count is 0, and the status and message say why. Starts the CUDA driver, so
+ * call it after any `fork` whose child needs the GPU.
+ */
+cellfold_status cellfold_cuda_device_count(uint32_t *count);
+
+/**
+ * Creates a context that works on `threads` threads, the calling one among them; 0 means 1. The others start when a
+ * job is first large enough to share. It keeps working in the child of a `fork`.
+ */
+cellfold_status cellfold_context_create_cpu(uint32_t threads, struct cellfold_context **context);
+
+/**
+ * Creates a context that enqueues on `stream`, a `cudaStream_t` or `CUstream` that stays yours; NULL is the legacy
+ * default stream. It uses the stream's CUDA context, else the thread's current one, else the device's primary one. No
+ * call changes which is current. A `device` of -1 means that context's device, or device 0. Waits.
+ */
+cellfold_status cellfold_context_create_cuda(int32_t device, void *stream, struct cellfold_context **context);
+
+/**
+ * Gives up the context; handles made from it keep working. NULL is allowed. Destroy it and its handles before a CUDA
+ * context of your own that it uses. Destroying anything on the GPU waits.
+ */
+void cellfold_context_destroy(struct cellfold_context *context);
+
+/**
+ * Sets the threads for work on the host, on either kind of context. With a `parallel_for`, jobs are cut for `threads`
+ * threads and run through it, with `user` as its first argument; with NULL they run on the context's own.
+ */
+cellfold_status cellfold_context_set_threads(struct cellfold_context *context,
+                                             uint32_t threads,
+                                             cellfold_parallel_for parallel_for,
+                                             void *user);
+
+/**
+ * Enqueues later calls on `stream`, which belongs to the same CUDA context. It does not wait: if work on the old
+ * stream may still run, order the two streams yourself.
+ */
+cellfold_status cellfold_context_set_stream(struct cellfold_context *context, void *stream);
+
+/**
+ * Waits for the stream, then reports bad data that a kernel has found since the last report, and clears the status
+ * word. A CPU context has nothing to wait for, and reports bad data from the call that meets it.
+ */
+cellfold_status cellfold_context_synchronize(struct cellfold_context *context);
+
+/**
+ * Gives a word in context memory, for your kernels to read, that is not zero from when a kernel of ours finds bad data
+ * until a waiting call has reported it. On a CPU context it is always zero. The context owns it.
+ */
+cellfold_status cellfold_context_status_word(const struct cellfold_context *context, const uint64_t **word);
+
+/**
+ * Allocates context memory, which is yours until `cellfold_free`. Zero bytes give NULL.
+ */
+cellfold_status cellfold_allocate(struct cellfold_context *context, size_t bytes, void **memory);
+
+/**
+ * Frees what `cellfold_allocate` gave on this context. NULL is allowed. On the GPU it waits.
+ */
+void cellfold_free(struct cellfold_context *context, void *memory);
+
+/**
+ * Copies from host memory to context memory. Waits, and then reports as `cellfold_context_synchronize` does.
+ */
+cellfold_status cellfold_upload(struct cellfold_context *context, const void *from_host, size_t bytes, void *to);
+
+/**
+ * Copies from context memory to host memory. Waits, and then reports as `cellfold_context_synchronize` does.
+ */
+cellfold_status cellfold_download(struct cellfold_context *context, const void *from, size_t bytes, void *to_host);
+
+/**
+ * What went wrong in this thread's last failed call: the argument or element at fault, its value, and the remedy.
+ * Never NULL. The library owns the text, which holds until this thread's next failed call.
+ */
+const char *cellfold_last_error(void);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* CELLFOLD_H */

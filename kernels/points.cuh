@@ -1,0 +1,29 @@
+// Reads the caller's positions in place.
+#pragma once
+
+#include "fault.cuh"
+#include "geometry_job.h"
+
+template <class Real>
+struct Point {
+    Real x, y, z;
+};
+
+// In 2D, z is zero.
+template <class Real>
+__device__ inline Point<Real> load_point(const RawPoints &points, u32 index) {
+    i64 at = index * points.stride;
+    auto part = [&](int axis) { return __ldg((const Real *)(points.axes[axis] + at)); };
+    return {part(0), part(1), points.dimensions == 3 ? part(2) : Real(0)};
+}
+
+// Reports the first coordinate that is not finite, or else the largest, as `describe_bad_point` expects.
+__device__ inline void report_bad_point(FaultSink sink, u32 code, u32 index, const double (&position)[3]) {
+    u32 axis = 0;
+    double worst = position[0];
+#pragma unroll
+    for (u32 other = 1; other < 3; other++) {
+        if (isfinite(worst) && !(fabs(position[other]) <= fabs(worst))) axis = other, worst = position[other];
+    }
+    report(sink, code, index, axis, __double_as_longlong(worst));
+}

@@ -1,0 +1,132 @@
+//! Every crossing between C pointers and Rust values.
+
+use super::status::guard;
+use crate::runtime::{Result, ensure, error};
+
+/// More than any struct will grow to, so a larger `size` is garbage.
+const LARGEST_STRUCT: usize = 4096;
+
+fn check_pointer<T>(name: &str, pointer: *const T) -> Result<()> {
+    ensure!(!pointer.is_null(), InvalidArgument, "{name} is NULL; this argument is required");
+    ensure!(pointer.is_aligned(), InvalidArgument, "{name} is at {pointer:p}; align it to {} bytes", align_of::<T>());
+    Ok(())
+}
+
+/// # Safety
+/// `pointer` is null, or a live handle that nothing changes meanwhile.
+pub(super) unsafe fn handle<'a, T>(name: &str, pointer: *const T) -> Result<&'a T> {
+    // SAFETY: the caller's promise.
+    check_pointer(name, pointer).map(|()| unsafe { &*pointer })
+}
+
+/// # Safety
+/// `pointer` is null, or a live handle that nothing else uses meanwhile.
+pub(super) unsafe fn handle_mut<'a, T>(name: &str, pointer: *mut T) -> Result<&'a mut T> {
+    // SAFETY: the caller's promise.
+    check_pointer(name, pointer).map(|()| unsafe { &mut *pointer })
+}
+
+/// # Safety
+/// `to` is null or writable.
+pub(super) unsafe fn write<T>(name: &str, to: *mut T, value: T) -> Result<()> {
+    // SAFETY: the caller's promise.
+    check_pointer(name, to).map(|()| unsafe { to.write(value) })
+}
+
+/// Stores a new handle, or null if making it fails.
+///
+/// # Safety
+/// `to` is null or writable.
+pub(super) unsafe fn create<T>(name: &str, to: *mut *mut T, make: impl FnOnce() -> Result<T>) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        write(name, to, std::ptr::null_mut())?;
+        write(name, to, Box::into_raw(Box::new(make()?)))
+    }
+}
+
+/// # Safety
+/// `handle` is null, or came from [`create`] and is not used again.
+pub(super) unsafe fn destroy<T>(handle: *mut T) {
+    guard(|| {
+        if !handle.is_null() {
+            // SAFETY: the caller's promise.
+            drop(unsafe { Box::from_raw(handle) });
+        }
+        Ok(())
+    });
+}
+
+/// The `size` that starts a public struct, which must cover all of `T`.
+///
+/// # Safety
+/// `pointer` is null or starts with a readable `u32`.
+unsafe fn struct_size<T>(name: &str, pointer: *const T) -> Result<usize> {
+    check_pointer(name, pointer)?;
+    // SAFETY: the caller's promise.
+    let size = unsafe { pointer.cast::<u32>().read() } as usize;
+    let known = size_of::<T>();
+    ensure!(
+        (known..=LARGEST_STRUCT).contains(&size),
+        InvalidArgument,
+        "{name}.size is {size}; set it to its sizeof, {known}"
+    );
+    Ok(size)
+}
+
+/// Copies a public struct. One from a later header passes if it sets no field that this library lacks.
+///
+/// # Safety
+/// `from` is null or holds as many bytes as its `size` says.
+pub(super) unsafe fn read_struct<T: Copy>(name: &str, from: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let size = struct_size(name, from)?;
+        let later = &std::slice::from_raw_parts(from.cast::<u8>(), size)[size_of::<T>()..];
+        let unused = later.iter().all(|&byte| byte == 0);
+        ensure!(
+            unused,
+            InvalidArgument,
+            "{name}.size is {size} and sets fields that this library lacks; update Cellfold"
+        );
+        Ok(from.read())
+    }
+}
+
+/// As [`read_struct`], but null gives all defaults.
+///
+/// # Safety
+/// As for [`read_struct`], and zeros are a valid `T`.
+pub(super) unsafe fn read_struct_or_zeros<T: Copy>(name: &str, from: *const T) -> Result<T> {
+    // SAFETY: the caller's promise.
+    unsafe { if from.is_null() { Ok(std::mem::zeroed()) } else { read_struct(name, from) } }
+}
+
+/// Fills a public struct but for its `size`, which the caller has set. Fields that this library lacks become zero.
+///
+/// # Safety
+/// `to` is null or has room for as many bytes as its `size` says.
+pub(super) unsafe fn write_struct<T>(name: &str, to: *mut T, value: T) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let size = struct_size(name, to)?;
+        to.cast::<u8>().write_bytes(0, size);
+        to.write(value);
+        to.cast::<u32>().write(size as u32);
+    }
+    Ok(())
+}
+
+/// A field that is 0 or 1.
+pub(super) fn flag(name: &str, value: u32) -> Result<bool> {
+    ensure!(value <= 1, InvalidArgument, "{name} is {value}; use 0 or 1");
+    Ok(value == 1)
+}
+
+/// The meaning of an enumeration's value. `names` lists the constants for the message.
+pub(super) fn choice<T: Copy>(name: &str, value: u32, meanings: &[(u32, T)], names: &str) -> Result<T> {
+    let found = meanings.iter().find(|(known, _)| *known == value);
+    found
+        .map(|&(_, meaning)| meaning)
+        .ok_or_else(|| error!(InvalidArgument, "{name} is {value}, an unknown value; use {names}"))
+}

@@ -1,0 +1,107 @@
+//! From the caller's box to three directions with faces.
+
+use super::layout::cellfold_grid_axis as Axis;
+use crate::runtime::{Result, ensure};
+
+/// A vector closer than this share of its length to the plane of the others counts as lying in it.
+const FLAT: f64 = 1e-12;
+
+/// An origin and a vector a row. An open axis whose vector is zero is fitted to the points.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct SimulationBox {
+    pub origin: [f64; 3],
+    pub vectors: [[f64; 3]; 3],
+    pub periodic: [bool; 3],
+}
+
+/// A checked box: each axis has its normal, and its faces unless they are to be fitted.
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub axes: [Axis; 3],
+    pub dimensions: usize,
+}
+
+#[inline(always)]
+pub(super) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+/// Exact for a vector along an axis, and safe from overflow. NaN for zero.
+fn unit(vector: [f64; 3]) -> [f64; 3] {
+    let largest = vector.iter().fold(0.0, |largest, part| part.abs().max(largest));
+    let scaled = vector.map(|part| part / largest);
+    scaled.map(|part| part / dot(scaled, scaled).sqrt())
+}
+
+fn cartesian(axis: usize) -> [f64; 3] {
+    [0, 1, 2].map(|part| f64::from(part == axis))
+}
+
+/// Fills in the missing directions, at right angles to the others and as near to the Cartesian axes as can be.
+fn complete(given: [Option<[f64; 3]>; 3]) -> [[f64; 3]; 3] {
+    let mut known = given;
+    for axis in (0..3).filter(|&axis| given[axis].is_none()) {
+        let direction = match (known[(axis + 1) % 3], known[(axis + 2) % 3]) {
+            (Some(next), Some(last)) => cross(next, last),
+            (Some(only), None) | (None, Some(only)) => {
+                let start = if only[axis].abs() < 0.9 { axis } else { (axis + 1) % 3 };
+                cross(cross(only, cartesian(start)), only)
+            }
+            (None, None) => cartesian(axis),
+        };
+        known[axis] = Some(unit(direction));
+    }
+    known.map(|direction| direction.expect("filled in above"))
+}
+
+impl Frame {
+    /// In 2D only x and y of the origin and of the first two vectors count.
+    pub fn new(given: &SimulationBox, dimensions: usize) -> Result<Self> {
+        let SimulationBox { mut origin, mut vectors, mut periodic } = *given;
+        if dimensions == 2 {
+            (origin[2], vectors[0][2], vectors[1][2], vectors[2], periodic[2]) = (0.0, 0.0, 0.0, cartesian(2), false);
+        }
+        let finite = |vector: &[f64; 3]| vector.iter().all(|part| part.is_finite());
+        ensure!(finite(&origin), InvalidArgument, "box.origin is {origin:?}; it must be finite");
+        let directions = complete(vectors.map(|vector| (vector != [0.0; 3]).then(|| unit(vector))));
+        let mut axes = [Axis::default(); 3];
+        for (index, axis) in axes.iter_mut().enumerate() {
+            let (vector, fitted) = (vectors[index], vectors[index] == [0.0; 3]);
+            ensure!(finite(&vector), InvalidArgument, "box.vectors[{index}] is {vector:?}; it must be finite");
+            ensure!(
+                !(fitted && periodic[index]),
+                InvalidArgument,
+                "the box is singular: box.vectors[{index}] is zero but periodic; give it a length or make it open"
+            );
+            let across = unit(cross(directions[(index + 1) % 3], directions[(index + 2) % 3]));
+            let tilt = dot(across, directions[index]);
+            let normal = across.map(|part| part * tilt.signum() + 0.0);
+            let (offset, height) = if fitted { (0.0, 0.0) } else { (dot(normal, origin), dot(normal, vector)) };
+            let (periodic, fitted) = (periodic[index].into(), fitted.into());
+            *axis = Axis { vector, normal, offset, height, periodic, fitted, ..Axis::default() };
+        }
+        let spans = |index: usize| dot(axes[index].normal, directions[index]) > FLAT;
+        let measurable = |axis: &Axis| axis.fitted == 1 || (1e-150..1e150).contains(&axis.height);
+        ensure!(
+            (0..3).all(spans),
+            InvalidArgument,
+            "the box is singular: its vectors {:?} are not independent; give one vector a row",
+            &vectors[..dimensions]
+        );
+        ensure!(
+            axes.iter().all(measurable),
+            Limit,
+            "box.vectors is {vectors:?}; opposite faces must be between 1e-150 and 1e150 apart"
+        );
+        Ok(Self { axes, dimensions })
+    }
+
+    /// Whether some axis takes its faces from the points.
+    pub fn needs_fit(&self) -> bool {
+        self.axes.iter().any(|axis| axis.fitted == 1)
+    }
+}

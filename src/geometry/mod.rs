@@ -1,0 +1,12 @@
+//! Points, boxes and grids.
+
+pub mod bounds;
+mod frame;
+mod grid;
+pub mod job;
+pub mod layout;
+mod points;
+
+pub use frame::{Frame, SimulationBox};
+pub use grid::{Grid, Location};
+pub use points::{Points, Real, Scalar, describe_bad_point};

@@ -1,0 +1,137 @@
+//! The caller's positions, read in place.
+
+use super::job::RawPoints;
+use crate::runtime::{Context, Error, Fault, Result, checked_count, ensure, error};
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+}
+
+/// `f32` or `f64`.
+pub trait Real: bytemuck::Pod + Into<f64> + PartialOrd + Send + Sync {
+    const SCALAR: Scalar;
+    fn round_from(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    const SCALAR: Scalar = Scalar::F32;
+    #[inline(always)]
+    fn round_from(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    const SCALAR: Scalar = Scalar::F64;
+    #[inline(always)]
+    fn round_from(value: f64) -> Self {
+        value
+    }
+}
+
+/// Positions in a context's memory, checked to be aligned and within its reach.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    raw: RawPoints,
+    scalar: Scalar,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: it stands for shared slices.
+unsafe impl Send for Points<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Points<'_> {}
+
+impl Points<'_> {
+    /// A null z means 2D. A stride of zero means packed: tuples if y follows x, and otherwise separate arrays.
+    ///
+    /// # Safety
+    /// Each axis holds `count` scalars, `stride` bytes apart, which stay valid and unchanged while the points live.
+    pub unsafe fn new(
+        context: &Context,
+        scalar: Scalar,
+        count: u64,
+        axes: [*const u8; 3],
+        stride: isize,
+    ) -> Result<Self> {
+        let (count, size) = (checked_count("points.count", count)?, scalar.bytes());
+        let dimensions = if axes[2].is_null() && !axes[0].is_null() { 2 } else { 3 };
+        let adjacent = |axis: usize| axes[axis] == axes[axis - 1].wrapping_add(size);
+        let packed = if adjacent(1) { size * (2 + usize::from(dimensions == 3 && adjacent(2))) } else { size };
+        let stride = if stride == 0 { packed as isize } else { stride };
+        let apart = stride.unsigned_abs() >= size;
+        ensure!(apart, InvalidArgument, "points.stride is {stride}; give the bytes from one point to the next");
+        if count > 0 && (1..dimensions).all(adjacent) {
+            // One look-up instead of three, in the common case.
+            context.check_strided("points.x", axes[0], count, stride, size, dimensions)?;
+        } else {
+            for (name, axis) in ["points.x", "points.y", "points.z"].into_iter().zip(axes).take(dimensions) {
+                context.check_strided(name, axis, count, stride, size, 1)?;
+            }
+        }
+        let raw = RawPoints { axes, stride: stride as i64, count: count as u32, dimensions: dimensions as u32 };
+        Ok(Self { raw, scalar, borrow: PhantomData })
+    }
+
+    pub fn raw(&self) -> RawPoints {
+        self.raw
+    }
+
+    pub fn scalar(&self) -> Scalar {
+        self.scalar
+    }
+
+    pub fn count(&self) -> usize {
+        self.raw.count as usize
+    }
+
+    /// Null arrays, as an empty MPI rank has, count as 3D.
+    pub fn dimensions(&self) -> usize {
+        self.raw.dimensions as usize
+    }
+
+    /// The first `count` points.
+    pub fn prefix(mut self, count: usize) -> Self {
+        self.raw.count = self.raw.count.min(count as u32);
+        self
+    }
+
+    /// Point `index`, of points in host memory. In 2D its z is zero.
+    #[inline(always)]
+    pub fn get<T: Real>(&self, index: usize) -> [T; 3] {
+        assert!(index < self.count() && T::SCALAR == self.scalar);
+        self.raw.axes.map(|axis| {
+            // SAFETY: in bounds and of this type, so the promise made to `new` covers it.
+            if axis.is_null() {
+                T::zeroed()
+            } else {
+                unsafe { axis.offset(index as isize * self.raw.stride as isize).cast::<T>().read() }
+            }
+        })
+    }
+}
+
+/// Words a point that no grid can place. The fault's values are the axis and the bits of that coordinate as an f64.
+pub fn describe_bad_point(fault: Fault) -> Error {
+    let (index, axis) = (fault.element, ["x", "y", "z"][fault.values[0].min(2) as usize]);
+    match f64::from_bits(fault.values[1]) {
+        far if far.is_finite() => error!(
+            Limit,
+            "point {index} (counting from 0) has {axis} = {far:e}, over 2^30 periodic boxes or 2^52 cells away; \
+             wrap it or leave it out"
+        ),
+        value => error!(InvalidData, "point {index} (counting from 0) has {axis} = {value}; positions must be finite"),
+    }
+}

@@ -1,0 +1,8 @@
+//! Cellfold turns a simulation's irregular data into ordered arrays, on CPUs and NVIDIA GPUs.
+//!
+//! Imports point one way: [`ffi`], then the topics, then [`geometry`] and [`runtime`].
+
+pub mod cells;
+pub mod ffi;
+pub mod geometry;
+pub mod runtime;

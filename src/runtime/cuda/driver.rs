@@ -1,0 +1,158 @@
+//! Loads the driver and turns its codes into errors.
+//!
+//! cudarc finds the library and declares its types. Its function wrappers panic on a missing symbol and return an enum
+//! that a newer driver's codes overflow, so the few functions that we call are declared here, returning integers.
+
+use super::NVCC_MAJOR;
+use crate::runtime::{Error, ErrorKind, Result, ensure, error};
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUfunction, CUmodule, CUresult, CUstream};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+#[repr(transparent)]
+#[must_use]
+#[derive(Clone, Copy)]
+pub struct Code(c_uint);
+
+macro_rules! driver_functions {
+    ($($name:ident($($argument:ty),*);)*) => {
+        #[allow(non_snake_case)]
+        pub struct Driver {
+            process: u32,
+            $(pub $name: unsafe extern "C" fn($($argument),*) -> Code,)*
+        }
+
+        impl Driver {
+            /// # Safety
+            /// The library is present.
+            unsafe fn resolve() -> Result<Self> {
+                // SAFETY: the caller's promise; the signatures are those of cuda.h, and the library is never closed.
+                unsafe {
+                    Ok(Self {
+                        process: std::process::id(),
+                        $($name: *sys::culib().get(stringify!($name).as_bytes()).map_err(|_| too_old())?,)*
+                    })
+                }
+            }
+        }
+    };
+}
+
+driver_functions! {
+    cuInit(c_uint);
+    cuDriverGetVersion(*mut c_int);
+    cuGetErrorString(Code, *mut *const c_char);
+    cuDeviceGetCount(*mut c_int);
+    cuDeviceGet(*mut CUdevice, c_int);
+    cuDeviceGetAttribute(*mut c_int, sys::CUdevice_attribute, CUdevice);
+    cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice);
+    cuDevicePrimaryCtxRelease_v2(CUdevice);
+    cuCtxGetCurrent(*mut CUcontext);
+    cuCtxPushCurrent_v2(CUcontext);
+    cuCtxPopCurrent_v2(*mut CUcontext);
+    cuCtxGetDevice(*mut CUdevice);
+    cuCtxGetId(CUcontext, *mut u64);
+    cuStreamGetCtx(CUstream, *mut CUcontext);
+    cuStreamIsCapturing(CUstream, *mut c_uint);
+    cuStreamSynchronize(CUstream);
+    cuThreadExchangeStreamCaptureMode(*mut sys::CUstreamCaptureMode);
+    cuMemAlloc_v2(*mut *mut u8, usize);
+    cuMemFree_v2(*mut u8);
+    cuMemcpyAsync(*mut u8, *const u8, usize, CUstream);
+    cuMemsetD32Async(*mut u32, c_uint, usize, CUstream);
+    cuPointerGetAttributes(c_uint, *const sys::CUpointer_attribute, *const *mut c_void, *const u8);
+    cuModuleLoadData(*mut CUmodule, *const u8);
+    cuModuleUnload(CUmodule);
+    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char);
+    cuFuncSetAttribute(CUfunction, sys::CUfunction_attribute, c_int);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, CUfunction, c_int, usize);
+    cuLaunchKernelEx(*const sys::CUlaunchConfig, CUfunction, *const *const c_void, *const *const c_void);
+}
+
+static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+
+impl Driver {
+    /// The initialized driver, or why there is none.
+    pub fn get() -> Result<&'static Self> {
+        let driver = DRIVER.get_or_init(Self::load).as_ref().map_err(Error::clone)?;
+        let forked = driver.process != std::process::id();
+        ensure!(!forked, Unavailable, "CUDA does not work in the child of a fork; use a CPU context, or exec first");
+        Ok(driver)
+    }
+
+    fn load() -> Result<Self> {
+        ensure!(NVCC_MAJOR > 0, Unavailable, "this Cellfold was built without CUDA; build it again with nvcc on PATH");
+        // SAFETY: loading libcuda has no precondition, and the out-pointer is a local.
+        unsafe {
+            let present = sys::is_culib_present();
+            ensure!(present, Unavailable, "no CUDA driver (libcuda.so.1) was found; install it or use a CPU context");
+            let (driver, mut version) = (Self::resolve()?, 0);
+            let Code(started) = (driver.cuInit)(0);
+            ensure!(started == 0, Unavailable, "the CUDA driver did not start: {}", driver.explain(Code(started)));
+            if (driver.cuDriverGetVersion)(&mut version).0 != 0 || version < 1000 * NVCC_MAJOR as c_int {
+                return Err(too_old());
+            }
+            Ok(driver)
+        }
+    }
+
+    fn explain(&self, code: Code) -> String {
+        let mut text = std::ptr::null();
+        // SAFETY: the driver gives a static string, or leaves null for a code that it does not know.
+        let text = unsafe {
+            let _ = (self.cuGetErrorString)(code, &mut text);
+            if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
+        };
+        format!("{} (CUDA error {})", text.to_string_lossy(), code.0)
+    }
+}
+
+fn too_old() -> Error {
+    let release = match NVCC_MAJOR {
+        12 => " (release 525 or later)",
+        13 => " (release 580 or later)",
+        _ => "",
+    };
+    error!(Unavailable, "the CUDA driver is too old: this build needs one for CUDA {NVCC_MAJOR}{release}")
+}
+
+impl Code {
+    pub fn is(self, code: CUresult) -> bool {
+        self.0 == code as c_uint
+    }
+
+    /// `doing` completes "cannot ...".
+    #[inline]
+    pub fn check(self, doing: impl std::fmt::Display) -> Result<()> {
+        if self.0 == 0 { Ok(()) } else { Err(self.to_error(&doing)) }
+    }
+
+    #[cold]
+    fn to_error(self, doing: &dyn std::fmt::Display) -> Error {
+        use CUresult::*;
+        // cuda.h says of these that the process must be relaunched.
+        const STICKY: [CUresult; 10] = [
+            CUDA_ERROR_ILLEGAL_ADDRESS,
+            CUDA_ERROR_LAUNCH_TIMEOUT,
+            CUDA_ERROR_ASSERT,
+            CUDA_ERROR_HARDWARE_STACK_ERROR,
+            CUDA_ERROR_ILLEGAL_INSTRUCTION,
+            CUDA_ERROR_MISALIGNED_ADDRESS,
+            CUDA_ERROR_INVALID_ADDRESS_SPACE,
+            CUDA_ERROR_INVALID_PC,
+            CUDA_ERROR_LAUNCH_FAILED,
+            CUDA_ERROR_EXTERNAL_DEVICE,
+        ];
+        let (kind, remedy) = if STICKY.into_iter().any(|sticky| self.is(sticky)) {
+            (ErrorKind::Fatal, "; a kernel in this process has failed, and CUDA works again only after a restart")
+        } else if self.is(CUDA_ERROR_OUT_OF_MEMORY) {
+            (ErrorKind::OutOfMemory, "; free some GPU memory or use a smaller input")
+        } else if self.is(CUDA_ERROR_NO_BINARY_FOR_GPU) || self.is(CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+            (ErrorKind::Unavailable, "; add this card to CELLFOLD_CUDA_ARCHS and build again, or update the driver")
+        } else {
+            (ErrorKind::Cuda, "")
+        };
+        let cause = Driver::get().map_or_else(|error| error.message, |driver| driver.explain(self));
+        Error { kind, message: format!("cannot {doing}: {cause}{remedy}") }
+    }
+}
