@@ -56,6 +56,11 @@ typedef struct cellfold_cells cellfold_cells;
 typedef struct cellfold_context cellfold_context;
 
 /**
+ * The scratch for sorts. It keeps no result, so one sorter serves any number of arrays.
+ */
+typedef struct cellfold_sorter cellfold_sorter;
+
+/**
  * `CELLFOLD_OK` or a `CELLFOLD_ERROR_*` value. Handles stay usable after any error but `CELLFOLD_ERROR_FATAL`.
  */
 typedef int32_t cellfold_status;
@@ -305,6 +310,91 @@ typedef void (*cellfold_task)(size_t index, void *data);
 typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task task, void *data);
 
 /**
+ * What to sort, and where to. The arrays are in context memory, packed, and aligned for their elements. An output may
+ * be the very array that it replaces, which sorts in place; any other overlap with an output is an error.
+ */
+typedef struct cellfold_sort {
+    uint32_t size;
+    /**
+     * Any `cellfold_scalar`. Floats follow IEEE total order: -NaN, -inf, ..., -0, +0, ..., +inf, +NaN.
+     */
+    cellfold_scalar key_type;
+    /**
+     * The length of every array, at most 4,000,000,000. With 0, the pointers may be NULL.
+     */
+    uint64_t count;
+    /**
+     * The keys.
+     */
+    const void *keys;
+    /**
+     * Gets the sorted keys. May be NULL if `sorted_values` or `order` is all that you want.
+     */
+    void *sorted_keys;
+    /**
+     * NULL, or a value for each key, of `value_bytes` each.
+     */
+    const void *values;
+    /**
+     * Gets the values in the order of the sorted keys.
+     */
+    void *sorted_values;
+    /**
+     * NULL, or gets the argsort: `sorted_keys[i]` is `keys[order[i] - index_base]`. Not together with values.
+     */
+    uint32_t *order;
+    /**
+     * 4 or 8 with values, and otherwise 0.
+     */
+    uint32_t value_bytes;
+    /**
+     * 1 to put the greatest key first. Equal keys keep their order in either direction.
+     */
+    uint32_t descending;
+    /**
+     * 1 if `key_bits` is set.
+     */
+    uint32_t has_key_bits;
+    /**
+     * Promises that every key is an integer from 0 to 2^key_bits - 1, which saves work; one that is not is an error.
+     * The type's full width promises nothing.
+     */
+    uint32_t key_bits;
+    /**
+     * 0 or 1: where `order` and the segments' offsets count from.
+     */
+    uint32_t index_base;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+} cellfold_sort;
+
+/**
+ * Runs of adjacent keys, each sorted on its own. Give `length`, or else `offsets`, `offset_type` and `count`.
+ */
+typedef struct cellfold_segments {
+    uint32_t size;
+    /**
+     * `CELLFOLD_U32`, `CELLFOLD_U64`, `CELLFOLD_I32` or `CELLFOLD_I64`.
+     */
+    cellfold_scalar offset_type;
+    /**
+     * The number of segments, at most 4,000,000,000. With `length` it may be left 0.
+     */
+    uint64_t count;
+    /**
+     * `count + 1` offsets in context memory that never descend, such as a cell list's `start`. Segment `s` is the keys
+     * from `offsets[s]` up to `offsets[s + 1]`. Keys before the first segment or after the last keep their places.
+     */
+    const void *offsets;
+    /**
+     * The length of every segment, which divides the number of keys.
+     */
+    uint64_t length;
+} cellfold_segments;
+
+/**
  * To the nearest cell, where the visitor finds it. The default.
  */
 #define CELLFOLD_OUTSIDE_NEAREST 0
@@ -323,6 +413,26 @@ typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task ta
  * `double`.
  */
 #define CELLFOLD_F64 1
+
+/**
+ * `uint32_t`. The integer types are for sort keys and offsets.
+ */
+#define CELLFOLD_U32 2
+
+/**
+ * `int32_t`.
+ */
+#define CELLFOLD_I32 3
+
+/**
+ * `uint64_t`.
+ */
+#define CELLFOLD_U64 4
+
+/**
+ * `int64_t`.
+ */
+#define CELLFOLD_I64 5
 
 #define CELLFOLD_OK 0
 
@@ -502,6 +612,42 @@ cellfold_status cellfold_upload(struct cellfold_context *context, const void *fr
  * Copies from context memory to host memory. Waits, and then reports as `cellfold_context_synchronize` does.
  */
 cellfold_status cellfold_download(struct cellfold_context *context, const void *from, size_t bytes, void *to_host);
+
+/**
+ * Creates a sorter, which holds little until it sorts or reserves. Waits.
+ */
+cellfold_status cellfold_sorter_create(struct cellfold_context *context, struct cellfold_sorter **sorter);
+
+/**
+ * Frees the sorter. NULL is allowed.
+ */
+void cellfold_sorter_destroy(struct cellfold_sorter *sorter);
+
+/**
+ * Makes room, so that no sort of up to `count` keys of this type allocates or waits, whatever its segments.
+ * `value_bytes` is 0, 4 or 8; an order takes 4. Waits if the sorter has to grow.
+ */
+cellfold_status cellfold_sorter_reserve(struct cellfold_sorter *sorter,
+                                        uint64_t count,
+                                        cellfold_scalar key_type,
+                                        uint32_t value_bytes);
+
+/**
+ * Sorts the whole array, or with `segments` each of them; it may be NULL. The sort is stable, so the result is the same
+ * on every back end and thread count. Waits only if the sorter has to grow.
+ *
+ * After a failure the inputs still hold every key with its value, though a sort in place on the GPU may have moved
+ * some; separate outputs hold nothing of use. On the GPU a bad offset or key is reported through the status word, by
+ * the next waiting call.
+ */
+cellfold_status cellfold_sorter_sort(struct cellfold_sorter *sorter,
+                                     const struct cellfold_sort *sort,
+                                     const struct cellfold_segments *segments);
+
+/**
+ * Gives the bytes of context memory that the sorter holds.
+ */
+cellfold_status cellfold_sorter_bytes_held(const struct cellfold_sorter *sorter, uint64_t *bytes);
 
 /**
  * What went wrong in this thread's last failed call: the argument or element at fault, its value, and the remedy.

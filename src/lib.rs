@@ -6,3 +6,4 @@ pub mod cells;
 pub mod ffi;
 pub mod geometry;
 pub mod runtime;
+pub mod sort;

@@ -11,6 +11,14 @@ pub type cellfold_scalar = u32;
 pub const CELLFOLD_F32: cellfold_scalar = 0;
 /// `double`.
 pub const CELLFOLD_F64: cellfold_scalar = 1;
+/// `uint32_t`. The integer types are for sort keys and offsets.
+pub const CELLFOLD_U32: cellfold_scalar = 2;
+/// `int32_t`.
+pub const CELLFOLD_I32: cellfold_scalar = 3;
+/// `uint64_t`.
+pub const CELLFOLD_U64: cellfold_scalar = 4;
+/// `int64_t`.
+pub const CELLFOLD_I64: cellfold_scalar = 5;
 
 /// Positions, read in place: xyz triples, `float4`, separate arrays, or fields of your own struct.
 #[repr(C)]

@@ -6,4 +6,5 @@ mod arguments;
 mod cells;
 mod context;
 mod geometry;
+mod sort;
 mod status;
