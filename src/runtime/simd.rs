@@ -17,3 +17,15 @@ pub fn level() -> Level {
         }
     })
 }
+
+/// Starts to bring the cache line at `address` near. Any address is allowed.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    // SAFETY: a hint, which neither reads nor faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}
