@@ -317,7 +317,7 @@ impl CellList {
                 | outputs.slot.reserve(if keep_slots { count } else { 0 })?
                 | outputs.positions.reserve(count * room.position_bytes)?;
             match &mut self.backend {
-                Backend::Cpu(builder) => builder.reserve(&self.context.executor(), room)?,
+                Backend::Cpu(builder) => builder.reserve(room)?,
                 Backend::Cuda(builder) => builder.reserve(room)?,
             }
             Ok(moved)

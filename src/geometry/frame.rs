@@ -37,7 +37,7 @@ fn unit(vector: [f64; 3]) -> [f64; 3] {
     scaled.map(|part| part / dot(scaled, scaled).sqrt())
 }
 
-fn cartesian(axis: usize) -> [f64; 3] {
+pub(super) fn cartesian(axis: usize) -> [f64; 3] {
     [0, 1, 2].map(|part| f64::from(part == axis))
 }
 

@@ -15,7 +15,7 @@ pub type Grid = cellfold_grid;
 const MAX_AXIS_CELLS: f64 = (1_u64 << 40) as f64;
 /// A visitor loops over every image within the width, so their number is bounded.
 const MAX_WIDTH_IN_BOXES: f64 = 1024.0;
-const MAX_IMAGE: f64 = (1_u64 << 30) as f64;
+pub(super) const MAX_IMAGE: f64 = (1_u64 << 30) as f64;
 const MAX_PERIODIC_CELL: f64 = (1_u64 << 52) as f64;
 const MAX_OPEN_CELL: f64 = (1_u64 << 62) as f64;
 
@@ -141,8 +141,14 @@ impl Grid {
     #[inline]
     pub fn slot_of_cell(&self, [x, y, z]: [i64; 3]) -> u32 {
         if self.layout == CELLFOLD_GRID_DENSE {
-            return (x + self.axes[0].cells * (y + self.axes[1].cells * z)) as u32;
+            (x + self.axes[0].cells * (y + self.axes[1].cells * z)) as u32
+        } else {
+            self.hashed_slot([x, y, z])
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn hashed_slot(&self, [x, y, z]: [i64; 3]) -> u32 {
         let block = |cell: i64, odd: u64| ((cell >> 2) as u64).wrapping_mul(odd);
         let mixed = block(x, 0x9e37_79b9_7f4a_7c15)
             .wrapping_add(block(y, 0xc2b2_ae3d_27d4_eb4f))

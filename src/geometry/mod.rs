@@ -1,10 +1,12 @@
 //! Points, boxes and grids.
 
+pub mod batch;
 pub mod bounds;
 mod frame;
 mod grid;
 pub mod job;
 pub mod layout;
+pub mod placing;
 mod points;
 
 pub use frame::{Frame, SimulationBox};

@@ -1,8 +1,10 @@
 //! The caller's positions, read in place.
 
 use super::job::RawPoints;
+use crate::runtime::simd::prefetch;
 use crate::runtime::{Context, Error, Fault, Result, checked_count, ensure, error};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
@@ -120,6 +122,62 @@ impl Points<'_> {
                 unsafe { axis.offset(index as isize * self.raw.stride as isize).cast::<T>().read() }
             }
         })
+    }
+
+    /// Copies point `index[i] - base`, of points in host memory with `N` dimensions, to each `to[i]`.
+    pub fn gather<T: Real, const N: usize>(&self, index: &[u32], base: u32, to: &mut [[T; N]]) {
+        /// Far enough ahead to hide a trip to memory.
+        const AHEAD: usize = 48;
+        assert!(N == self.dimensions() && T::SCALAR == self.scalar);
+        let (points, adjacent) = (*self, self.are_adjacent());
+        for (rank, (&point, to)) in index.iter().zip(to).enumerate() {
+            let point = point.wrapping_sub(base) as usize;
+            assert!(point < points.count());
+            let later = index.get(rank + AHEAD).map_or(0, |later| later.wrapping_sub(base) as usize);
+            // SAFETY: in bounds and of this type, so the promise made to `new` covers it.
+            unsafe {
+                if adjacent {
+                    prefetch(points.address(0, later));
+                    *to = points.address(0, point).cast::<[T; N]>().read();
+                } else {
+                    (0..N).for_each(|axis| prefetch(points.address(axis, later)));
+                    *to = std::array::from_fn(|axis| points.address(axis, point).cast::<T>().read());
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn address(&self, axis: usize, index: usize) -> *const u8 {
+        self.raw.axes[axis].wrapping_offset((index as isize).wrapping_mul(self.raw.stride as isize))
+    }
+
+    /// Whether a point's coordinates follow each other.
+    #[inline(always)]
+    fn are_adjacent(&self) -> bool {
+        let axes = &self.raw.axes[..self.dimensions()];
+        axes.windows(2).all(|pair| pair[1] == pair[0].wrapping_add(self.scalar.bytes()))
+    }
+
+    /// Points in host memory as tuples of `N` scalars that start with the coordinates, if they lie so. What follows the
+    /// very last point's coordinates may not exist, so that point is only ever part of a packed tuple.
+    #[inline(always)]
+    pub(super) fn tuples<T: Real, const N: usize>(&self, range: Range<usize>) -> Option<&[[T; N]]> {
+        assert!(range.start < range.end && range.end <= self.count() && T::SCALAR == self.scalar);
+        let whole = N == self.dimensions() || range.end < self.count();
+        // SAFETY: within the array promised to `new`. Callers read only the coordinates.
+        (self.raw.stride == size_of::<[T; N]>() as i64 && self.are_adjacent() && whole)
+            .then(|| unsafe { std::slice::from_raw_parts(self.address(0, range.start).cast(), range.len()) })
+    }
+
+    /// Points in host memory as an array for each of their axes, if they lie so.
+    #[inline(always)]
+    pub(super) fn arrays<T: Real>(&self, range: Range<usize>) -> Option<impl Iterator<Item = &[T]>> {
+        assert!(range.start < range.end && range.end <= self.count() && T::SCALAR == self.scalar);
+        // SAFETY: within the arrays promised to `new`.
+        let array =
+            move |axis| unsafe { std::slice::from_raw_parts(self.address(axis, range.start).cast(), range.len()) };
+        (self.raw.stride == size_of::<T>() as i64).then(|| (0..self.dimensions()).map(array))
     }
 }
 

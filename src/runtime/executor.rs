@@ -90,6 +90,18 @@ impl Executor {
         least.into_inner().expect("comparing errors does not panic").map_or(Ok(()), Err)
     }
 
+    /// Like [`try_run`](Self::try_run), but as `task(worker, i)`, where tasks with the same `worker`, which is below
+    /// `workers`, never overlap and so can share scratch. A worker stops at its first error.
+    pub fn try_run_on_workers<E: Ord + Send>(
+        &self,
+        workers: usize,
+        count: usize,
+        task: impl Fn(usize, usize) -> std::result::Result<(), E> + Sync,
+    ) -> std::result::Result<(), E> {
+        let next = AtomicUsize::new(0);
+        self.try_run(workers.min(count), |worker| tickets(&next, count).try_for_each(|index| task(worker, index)))
+    }
+
     fn run_shared(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let failure = OnceLock::new();
         let contained = |index: usize| {
@@ -123,6 +135,11 @@ impl Executor {
     }
 }
 
+/// The indices below `count` that no other holder of `next` has taken.
+fn tickets(next: &AtomicUsize, count: usize) -> impl Iterator<Item = usize> {
+    std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(move |&index| index < count)
+}
+
 fn run_on_host(host: HostParallelFor, count: usize, task: &(dyn Fn(usize) + Sync)) {
     unsafe extern "C" fn call(index: usize, data: *mut c_void) {
         // SAFETY: `data` is the reference below, which outlives the host's loop.
@@ -136,10 +153,7 @@ fn run_on_host(host: HostParallelFor, count: usize, task: &(dyn Fn(usize) + Sync
 fn run_with_workers(workers: &rayon::ThreadPool, count: usize, task: &(dyn Fn(usize) + Sync)) {
     let helpers = workers.current_num_threads().min(count - 1);
     let (next, busy) = (AtomicUsize::new(0), AtomicUsize::new(helpers));
-    let work = || {
-        let tickets = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        tickets.take_while(|&index| index < count).for_each(task);
-    };
+    let work = || tickets(&next, count).for_each(task);
     workers.in_place_scope(|scope| {
         for _ in 0..helpers {
             scope.spawn(|_| {

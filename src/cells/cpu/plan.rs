@@ -1,0 +1,108 @@
+//! How a build is cut into tiles and buckets, and the scratch that takes.
+//!
+//! A tile is a range of points and a bucket a range of slots, each at most 2^16 long, so one 32-bit entry names a point
+//! within its tile and its slot within its bucket. No thread needs a histogram of all slots.
+
+use crate::geometry::batch::LANES;
+use crate::runtime::Executor;
+
+/// The points that are worth waking a thread for.
+pub const GRAIN: usize = 1 << 15;
+/// One thread sorts in one step while the points and slots together are at most this many.
+const ONE_STEP_WORDS: usize = 1 << 20;
+/// A bucket of this many points sorts within the second-level cache.
+const BUCKET_POINTS: usize = 1 << 16;
+/// Grouping a tile writes to as many places as there are buckets, so more are made only if entries need it.
+const MOST_CHOSEN_BUCKETS: usize = 512;
+/// The entries that a tile should have for each bucket, so that they are read as a stream.
+const RUN_ENTRIES: usize = 512;
+/// Tiles shrink to give each thread several, but keep this many entries for each bucket.
+const LEAST_RUN_ENTRIES: usize = 32;
+const LEAST_TILE: usize = 1 << 13;
+pub const HALF_BITS: u32 = 16;
+const MOST_IN_HALF: usize = 1 << HALF_BITS;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Plan {
+    pub count: usize,
+    pub workers: usize,
+    /// The points in each tile but the last.
+    pub tile: usize,
+    pub tiles: usize,
+    /// A slot's bucket is `slot >> bucket_bits`.
+    pub bucket_bits: u32,
+    pub buckets: usize,
+}
+
+/// The lengths of the builder's buffers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scratch {
+    pub work: usize,
+    pub entries: usize,
+    pub runs: usize,
+    pub bucket_starts: usize,
+}
+
+impl Plan {
+    /// `None` if one counting sort on one thread is best.
+    pub fn new(executor: &Executor, count: usize, slots: usize) -> Option<Self> {
+        let threads = executor.threads_for(count, GRAIN);
+        if count < 2 * GRAIN || (threads == 1 && count + slots <= ONE_STEP_WORDS) {
+            return None;
+        }
+        // Rounding the buckets' width up may halve their number.
+        let wanted = (count / BUCKET_POINTS).max(4 * threads).min(MOST_CHOSEN_BUCKETS);
+        let width = slots.div_ceil(wanted).next_power_of_two().min(MOST_IN_HALF);
+        let buckets = slots.div_ceil(width);
+        let tile = (buckets * RUN_ENTRIES).min(count / (4 * threads)).max(buckets * LEAST_RUN_ENTRIES);
+        let tile = tile.next_power_of_two().clamp(LEAST_TILE, MOST_IN_HALF);
+        let tiles = count.div_ceil(tile);
+        Some(Self { count, workers: threads.min(tiles), tile, tiles, bucket_bits: width.ilog2(), buckets })
+    }
+
+    /// The room for a tile. Vector stores reach past its end.
+    pub fn tile_stride(&self) -> usize {
+        self.tile + LANES
+    }
+
+    pub fn scratch(&self) -> Scratch {
+        Scratch {
+            work: 2 * self.workers * self.tile_stride(),
+            entries: self.tiles * self.tile_stride(),
+            runs: self.tiles * self.buckets,
+            bucket_starts: self.buckets + 1,
+        }
+    }
+}
+
+/// No build of up to `count` points and `slots` slots needs more.
+pub fn most_scratch(count: usize, slots: usize) -> Scratch {
+    if count < 2 * GRAIN {
+        return Scratch { work: count.next_multiple_of(LANES), ..Scratch::default() };
+    }
+    let whole_tiles = count.next_multiple_of(MOST_IN_HALF);
+    let entries = whole_tiles + whole_tiles / LEAST_TILE * LANES;
+    let buckets = MOST_CHOSEN_BUCKETS.max(slots.div_ceil(MOST_IN_HALF));
+    let runs = (whole_tiles / LEAST_RUN_ENTRIES).max(whole_tiles / MOST_IN_HALF * buckets);
+    Scratch { work: 2 * entries, entries, runs, bucket_starts: buckets + 1 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reserved_scratch_covers_every_smaller_plan_within_56_bytes_a_point() {
+        let ladder =
+            |limit: usize| std::iter::successors(Some(1), move |size| (*size < limit).then(|| size * 3 / 2 + 1));
+        for executor in [1, 2, 3, 16, 4096].map(|threads| Executor::new(threads).unwrap()) {
+            for (count, slots) in ladder(1 << 31).flat_map(|count| ladder(1 << 31).map(move |slots| (count, slots))) {
+                let Some(plan) = Plan::new(&executor, count, slots) else { continue };
+                let words = |sizes: Scratch| [sizes.work, sizes.entries, 2 * sizes.runs, sizes.bucket_starts];
+                let (needed, most) = (words(plan.scratch()), words(most_scratch(count, slots)));
+                assert!(needed.iter().zip(most).all(|(&needed, most)| needed <= most), "{plan:?}");
+                assert!(4 * most.iter().sum::<usize>() <= 56 * count, "{plan:?}");
+            }
+        }
+    }
+}

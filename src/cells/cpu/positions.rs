@@ -1,0 +1,48 @@
+//! The positions in cell order.
+
+use super::plan::GRAIN;
+use crate::geometry::batch::{BATCH, Batch};
+use crate::geometry::placing::Placer;
+use crate::geometry::{Grid, Points, Real};
+use crate::runtime::{Executor, SharedSlice, share};
+
+/// Copies point `index[rank] - base` to each rank of `sorted`, and wraps it if there is a grid to wrap by.
+pub fn gather<T: Real>(
+    executor: &Executor,
+    points: &Points,
+    index: &[u32],
+    base: u32,
+    wrap_by: Option<&Grid>,
+    sorted: &mut [T],
+) {
+    let (parts, dimensions, sorted) =
+        (executor.threads_for(index.len(), GRAIN), points.dimensions(), SharedSlice::new(sorted));
+    executor.run(parts, |part| {
+        let ranks = share(index.len(), parts, part);
+        // SAFETY: the parts do not overlap.
+        let sorted = unsafe { sorted.part(ranks.start * dimensions..ranks.end * dimensions) };
+        match dimensions {
+            2 => gather_part::<T, 2>(points, &index[ranks], base, wrap_by, sorted.as_chunks_mut().0),
+            _ => gather_part::<T, 3>(points, &index[ranks], base, wrap_by, sorted.as_chunks_mut().0),
+        }
+    });
+}
+
+fn gather_part<T: Real, const N: usize>(
+    points: &Points,
+    index: &[u32],
+    base: u32,
+    wrap_by: Option<&Grid>,
+    sorted: &mut [[T; N]],
+) {
+    let Some(grid) = wrap_by else { return points.gather(index, base, sorted) };
+    let (mut batch, placer) = (Batch::default(), Placer::new(grid));
+    for (index, sorted) in index.chunks(16 * BATCH).zip(sorted.chunks_mut(16 * BATCH)) {
+        points.gather(index, base, sorted);
+        for sorted in sorted.chunks_mut(BATCH) {
+            batch.read_packed(sorted);
+            placer.wrap(&mut batch);
+            batch.write_packed(sorted);
+        }
+    }
+}

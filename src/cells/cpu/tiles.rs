@@ -1,0 +1,162 @@
+//! The first step of a large build: each tile groups its points by bucket, in order.
+
+use super::counting::{advance, for_each_unrolled};
+use super::plan::{HALF_BITS, Plan};
+use super::slots::SlotSource;
+use crate::geometry::batch::LANES;
+use crate::runtime::{Executor, Fault, SharedSlice, simd};
+use fearless_simd::{dispatch, prelude::*};
+
+/// Where a bucket's entries begin and end within a tile's.
+pub type Run = [u32; 2];
+
+/// Replaces the slot of a point that has its entry. It is in no bucket.
+const TAKEN: u32 = u32::MAX;
+const SAMPLES: usize = 64;
+
+/// An entry is a point's slot within its bucket, above its place in its tile.
+pub struct Tiles<'a> {
+    pub plan: Plan,
+    entries: &'a [u32],
+    /// For each tile, a run for each bucket.
+    pub runs: &'a [Run],
+}
+
+impl<'a> Tiles<'a> {
+    pub fn group(
+        executor: &Executor,
+        plan: Plan,
+        source: &SlotSource,
+        work: &mut [u32],
+        entries: &'a mut [u32],
+        runs: &'a mut [Run],
+    ) -> Result<Self, Fault> {
+        let (work, all_entries, all_runs) = (SharedSlice::new(work), SharedSlice::new(entries), SharedSlice::new(runs));
+        let (nth, stride) = (|index: usize, length: usize| index * length..(index + 1) * length, plan.tile_stride());
+        executor.try_run_on_workers(plan.workers, plan.tiles, |worker, tile| {
+            let points = tile * plan.tile..plan.count.min((tile + 1) * plan.tile);
+            // SAFETY: each part belongs to this worker or to this tile, and so do the points.
+            unsafe {
+                let (slots, spare) = work.part(nth(worker, 2 * stride)).split_at_mut(stride);
+                source.fill(points.clone(), slots)?;
+                let (entries, runs) = (all_entries.part(nth(tile, stride)), all_runs.part(nth(tile, plan.buckets)));
+                let mut tile = Tile { count: points.len(), bucket_bits: plan.bucket_bits, slots, entries, runs };
+                dispatch!(simd::level(), simd => tile.group(simd, spare));
+            }
+            Ok(())
+        })?;
+        Ok(Self { plan, entries, runs })
+    }
+
+    /// A tile's entries for a bucket.
+    pub fn run(&self, tile: usize, bucket: usize) -> &[u32] {
+        let [begin, end] = self.runs[tile * self.plan.buckets + bucket];
+        &self.entries[tile * self.plan.tile_stride()..][begin as usize..end as usize]
+    }
+}
+
+struct Tile<'a> {
+    count: usize,
+    bucket_bits: u32,
+    slots: &'a mut [u32],
+    entries: &'a mut [u32],
+    runs: &'a mut [Run],
+}
+
+impl Tile<'_> {
+    /// When points come nearly in cell order, or buckets are few, some buckets have most of the tile. A vector pass
+    /// picks out each of those, and only the other points are moved one by one.
+    #[inline(always)]
+    fn group<S: Simd>(&mut self, simd: S, spare: &mut [u32]) {
+        self.slots[self.count..self.count.next_multiple_of(LANES)].fill(TAKEN);
+        let (crowded, crowded_count) = self.crowded_buckets(S::u32s::LEN);
+        let (mut picked, mut filled) = ([[0; 2]; LANES], 0);
+        for (run, &bucket) in picked.iter_mut().zip(&crowded[..crowded_count]) {
+            let end = self.pick_bucket(simd, bucket, filled);
+            (*run, filled) = ([filled as u32, end as u32], end);
+        }
+        if filled == 0 {
+            scatter(&self.slots[..self.count], |at, slot| (at, slot), self.bucket_bits, 0, self.entries, self.runs);
+        } else {
+            let left = &mut spare[..self.count - filled + LANES];
+            if filled < self.count {
+                self.pick_left(simd, left);
+            }
+            let point = |_, at: u32| (at as usize, self.slots[at as usize]);
+            scatter(&left[..self.count - filled], point, self.bucket_bits, filled, self.entries, self.runs);
+        }
+        for (run, &bucket) in picked.into_iter().zip(&crowded[..crowded_count]) {
+            self.runs[bucket as usize] = run;
+        }
+    }
+
+    /// The buckets for which a pass with this many lanes looks cheaper than moving their points, and their number.
+    fn crowded_buckets(&mut self, lanes: usize) -> ([u32; LANES], usize) {
+        let (mut crowded, mut found, mut covered) = ([0; LANES], 0, 0);
+        self.runs.fill([0; 2]);
+        for sample in 0..SAMPLES {
+            let bucket = self.slots[sample * self.count / SAMPLES] >> self.bucket_bits;
+            let seen = advance(&mut self.runs[bucket as usize][0]) + 1;
+            if seen == SAMPLES / lanes.min(LANES) + 1 {
+                (crowded[found], found) = (bucket, found + 1);
+            }
+        }
+        crowded[..found].iter().for_each(|&bucket| covered += self.runs[bucket as usize][0] as usize);
+        (crowded, if 4 * covered >= 3 * SAMPLES { found } else { 0 })
+    }
+
+    /// Appends the bucket's entries to the first `filled`, and gives their end.
+    #[inline(always)]
+    fn pick_bucket<S: Simd>(&mut self, simd: S, bucket: u32, mut filled: usize) -> usize {
+        let (first, width) = (bucket << self.bucket_bits, 1 << self.bucket_bits);
+        let (mut at, taken) = (S::u32s::from_fn(simd, |lane| lane as u32), S::u32s::splat(simd, TAKEN));
+        let entries = &mut *self.entries;
+        for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact_mut(S::u32s::LEN) {
+            let slots = S::u32s::from_slice(simd, vector);
+            let within = slots - first;
+            let chosen = within.simd_lt(width);
+            (within << HALF_BITS | at).compress(chosen).store_slice(&mut entries[filled..filled + S::u32s::LEN]);
+            chosen.select(taken, slots).store_slice(vector);
+            filled += chosen.to_bitmask().count_ones() as usize;
+            at += S::u32s::LEN as u32;
+        }
+        filled
+    }
+
+    /// Lists the places of the points that have no entry yet.
+    #[inline(always)]
+    fn pick_left<S: Simd>(&self, simd: S, left: &mut [u32]) {
+        let (mut at, mut filled) = (S::u32s::from_fn(simd, |lane| lane as u32), 0);
+        for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact(S::u32s::LEN) {
+            let chosen = S::u32s::from_slice(simd, vector).simd_ne(TAKEN);
+            at.compress(chosen).store_slice(&mut left[filled..filled + S::u32s::LEN]);
+            filled += chosen.to_bitmask().count_ones() as usize;
+            at += S::u32s::LEN as u32;
+        }
+    }
+}
+
+/// A counting sort by bucket into `entries`, from `first` on. `point` turns an item into a place and a slot.
+#[inline(always)]
+fn scatter(
+    items: &[u32],
+    point: impl Fn(usize, u32) -> (usize, u32),
+    bucket_bits: u32,
+    first: usize,
+    entries: &mut [u32],
+    runs: &mut [Run],
+) {
+    runs.fill([0; 2]);
+    for_each_unrolled(items, |item, word| {
+        if item % 8 == 0 {
+            simd::prefetch(entries.as_ptr().wrapping_add(first + item));
+        }
+        runs[(point(item, word).1 >> bucket_bits) as usize][1] += 1;
+    });
+    runs.iter_mut().fold(first as u32, |begin, run| begin + std::mem::replace(run, [begin; 2])[1]);
+    for_each_unrolled(items, |item, word| {
+        let (at, slot) = point(item, word);
+        let within = slot & ((1 << bucket_bits) - 1);
+        entries[advance(&mut runs[(slot >> bucket_bits) as usize][1])] = within << HALF_BITS | at as u32;
+    });
+}

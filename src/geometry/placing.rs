@@ -1,0 +1,262 @@
+//! [`Grid::locate`], [`Grid::slot`] and [`Grid::wrap`] for a batch of points at a time, with the same results.
+//!
+//! Cells and images are whole numbers held in f64 lanes. Points too far out for that, and those that are not finite, go
+//! through the scalar functions with their neighbors.
+
+use super::batch::{BATCH, Batch, LANES, are_cartesian, dot_lanes};
+use super::grid::MAX_IMAGE;
+use super::layout::CELLFOLD_GRID_DENSE;
+use super::{Grid, Location};
+use crate::runtime::simd;
+use fearless_simd::{dispatch, prelude::*};
+
+/// Below this many cells from the origin, multiplying by a reciprocal finds the image exactly.
+const MAX_CELL: f64 = (1_u64 << 49) as f64;
+/// Adding this to a whole number below 2^51 in size leaves it, in two's complement, in the low bits.
+const TO_BITS: f64 = (3_u64 << 51) as f64;
+/// After a batch with a point beyond the grid, this many more are expected to have one.
+const WARY_BATCHES: u32 = 15;
+
+/// An axis's numbers as the lanes need them.
+#[derive(Clone, Copy)]
+struct Limits {
+    cells: f64,
+    per_cell: f64,
+    /// Cells from this far out are left to the scalar code.
+    farthest: f64,
+}
+
+pub struct Placer<'a> {
+    grid: &'a Grid,
+    limits: [Limits; 3],
+    cartesian: bool,
+    wary_batches: u32,
+    any_image: bool,
+}
+
+/// A [`Location`] in each lane.
+struct Locations<S: Simd> {
+    cell: [S::f64s; 3],
+    image: [S::f64s; 3],
+    /// Only where the grid has a slot for such points.
+    outside: S::mask64s,
+    /// Where the rest holds.
+    near: S::mask64s,
+}
+
+impl<S: Simd> Locations<S> {
+    /// Zero where the point needs no wrapping.
+    #[inline(always)]
+    fn image_bits(&self) -> S::u64s {
+        self.image[0].to_bits() | self.image[1].to_bits() | self.image[2].to_bits()
+    }
+}
+
+/// A bit for each group of [`LANES`] points in a batch that is left to the scalar code.
+#[derive(Clone, Copy)]
+struct FarGroups(u32);
+
+impl FarGroups {
+    #[inline(always)]
+    fn note(&mut self, at: usize, far: bool) {
+        self.0 |= u32::from(far) << (at / LANES);
+    }
+
+    fn points(self) -> impl Iterator<Item = usize> {
+        let groups = (0..u32::BITS - self.0.leading_zeros()).filter(move |group| self.0 >> group & 1 == 1);
+        groups.flat_map(|group| group as usize * LANES..(group as usize + 1) * LANES)
+    }
+}
+
+impl<'a> Placer<'a> {
+    pub fn new(grid: &'a Grid) -> Self {
+        let limits = grid.axes.each_ref().map(|axis| {
+            let cells = axis.cells as f64;
+            let farthest = match (axis.periodic, axis.cells) {
+                (1, _) => MAX_CELL.min(MAX_IMAGE * cells),
+                (_, 0) => MAX_CELL,
+                _ => f64::INFINITY,
+            };
+            Limits { cells, per_cell: 1.0 / cells, farthest }
+        });
+        let cartesian = are_cartesian(&grid.axes.each_ref().map(|axis| axis.normal));
+        Self { grid, limits, cartesian, wary_batches: 0, any_image: false }
+    }
+
+    /// Whether any point placed so far lay outside a periodic box.
+    pub fn met_images(&self) -> bool {
+        self.any_image
+    }
+
+    /// Writes a slot for each point, the padding too, or gives the first point of the batch that cannot be placed.
+    pub fn place(&mut self, batch: &Batch, slots: &mut [u32]) -> Result<(), (usize, [f64; 3])> {
+        let slots = &mut slots[..batch.padded];
+        let far = if self.grid.layout != CELLFOLD_GRID_DENSE {
+            dispatch!(simd::level(), simd => self.place_hashed(simd, batch, slots))
+        } else if self.try_interior(batch, slots) {
+            FarGroups(0)
+        } else {
+            dispatch!(simd::level(), simd => self.place_dense(simd, batch, slots))
+        };
+        for at in far.points() {
+            let location = self.grid.locate(batch.point(at)).ok_or((at, batch.point(at)))?;
+            self.any_image |= location.image != [0; 3];
+            slots[at] = self.grid.slot(&location);
+        }
+        Ok(())
+    }
+
+    /// Moves points that have been placed into the periodic box.
+    pub fn wrap(&self, batch: &mut Batch) {
+        let far = dispatch!(simd::level(), simd => self.wrap_near(simd, batch));
+        for at in far.points() {
+            let Location { image, .. } = self.grid.locate(batch.point(at)).expect("placed before");
+            batch.set_point(at, self.grid.wrap(batch.point(at), image));
+        }
+    }
+
+    fn try_interior(&mut self, batch: &Batch, slots: &mut [u32]) -> bool {
+        if self.wary_batches > 0 {
+            self.wary_batches -= 1;
+            return false;
+        }
+        let inside = match self.cartesian {
+            true => dispatch!(simd::level(), simd => self.place_interior::<_, true>(simd, batch, slots)),
+            false => dispatch!(simd::level(), simd => self.place_interior::<_, false>(simd, batch, slots)),
+        };
+        self.wary_batches = if inside { 0 } else { WARY_BATCHES };
+        inside
+    }
+
+    /// Places points as if all lay within the cells, and says whether they surely do.
+    #[inline(always)]
+    fn place_interior<S: Simd, const CARTESIAN: bool>(&self, simd: S, batch: &Batch, slots: &mut [u32]) -> bool {
+        let axes = self.grid.axes;
+        let row_and_plane = self.row_and_plane();
+        // The upper words of f64s order as integers, with negative numbers and NaNs above all others.
+        let mut highest = [S::u32s::splat(simd, 0); 3];
+        for (at, slots) in (0..BATCH).step_by(S::u32s::LEN).zip(slots.chunks_exact_mut(S::u32s::LEN)) {
+            let mut halves = [S::u64s::splat(simd, 0); 2];
+            for (half, slot) in halves.iter_mut().enumerate() {
+                let lanes = batch.lanes(simd, at + half * S::f64s::LEN);
+                let mut cell = lanes;
+                for (index, axis) in axes.iter().enumerate() {
+                    let projection = if CARTESIAN { lanes[index] } else { dot_lanes::<S>(axis.normal, lanes) };
+                    cell[index] = ((projection - axis.offset) * axis.scale[0]).floor();
+                    highest[index] = highest[index].max(cell[index].bitcast::<S::u32s>());
+                }
+                *slot = dense_slot::<S>(cell, row_and_plane);
+            }
+            halves[0].narrow(halves[1]).store_slice(slots);
+        }
+        let mut inside = true;
+        for (highest, limits) in highest.into_iter().zip(&self.limits) {
+            inside &= highest.bitcast::<S::u64s>().reduce_max() >> 32 < limits.cells.to_bits() >> 32;
+        }
+        inside
+    }
+
+    #[inline(always)]
+    fn place_dense<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+        let (mut far, mut images, row_and_plane) = (FarGroups(0), S::u64s::splat(simd, 0), self.row_and_plane());
+        let last = S::u64s::splat(simd, self.grid.slot_count.wrapping_sub(1).into());
+        for (at, slots) in (0..BATCH).step_by(S::u32s::LEN).zip(slots.chunks_exact_mut(S::u32s::LEN)) {
+            let mut halves = [last; 2];
+            for (half, slot) in halves.iter_mut().enumerate() {
+                let found = self.locate(simd, batch.lanes(simd, at + half * S::f64s::LEN));
+                *slot = found.outside.select(last, dense_slot::<S>(found.cell, row_and_plane));
+                images |= found.image_bits();
+                far.note(at, found.near.any_false());
+            }
+            halves[0].narrow(halves[1]).store_slice(slots);
+        }
+        self.any_image |= images.reduce_max() != 0;
+        far
+    }
+
+    #[inline(always)]
+    fn place_hashed<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+        let (mut far, mut images, none) = (FarGroups(0), S::u64s::splat(simd, 0), S::u64s::splat(simd, 0));
+        let (mut cells, mut outside) = ([[0; BATCH]; 3], [0; BATCH]);
+        for at in (0..batch.padded).step_by(S::f64s::LEN) {
+            let found = self.locate(simd, batch.lanes(simd, at));
+            for (column, cell) in cells.iter_mut().zip(found.cell) {
+                ((cell + TO_BITS).to_bits() - TO_BITS.to_bits()).store_slice(&mut column[at..][..S::f64s::LEN]);
+            }
+            found.outside.select(none + 1, none).store_slice(&mut outside[at..][..S::f64s::LEN]);
+            images |= found.image_bits();
+            far.note(at, found.near.any_false());
+        }
+        let grid = *self.grid;
+        for (at, slot) in (0..BATCH).zip(slots) {
+            let hashed = grid.hashed_slot([cells[0][at] as i64, cells[1][at] as i64, cells[2][at] as i64]);
+            *slot = if outside[at] == 0 { hashed } else { grid.slot_count.wrapping_sub(1) };
+        }
+        self.any_image |= images.reduce_max() != 0;
+        far
+    }
+
+    /// Leaves the far groups as they are.
+    #[inline(always)]
+    fn wrap_near<S: Simd>(&self, simd: S, batch: &mut Batch) -> FarGroups {
+        let (mut far, mut wrapped) = (FarGroups(0), [[0.0; BATCH]; 3]);
+        let [a, b, c] = self.grid.axes.each_ref().map(|axis| axis.vector);
+        for at in (0..batch.padded).step_by(S::f64s::LEN) {
+            let lanes = batch.lanes(simd, at);
+            let found = self.locate(simd, lanes);
+            let stays = found.image_bits().simd_eq(0);
+            for (part, column) in wrapped.iter_mut().enumerate() {
+                let moved = lanes[part] - dot_lanes::<S>([a[part], b[part], c[part]], found.image);
+                stays.select(lanes[part], moved).store_slice(&mut column[at..][..S::f64s::LEN]);
+            }
+            far.note(at, found.near.any_false());
+        }
+        for at in far.points() {
+            [wrapped[0][at], wrapped[1][at], wrapped[2][at]] = batch.point(at);
+        }
+        batch.columns = wrapped;
+        far
+    }
+
+    #[inline(always)]
+    fn locate<S: Simd>(&self, simd: S, lanes: [S::f64s; 3]) -> Locations<S> {
+        let (zero, no) = (S::f64s::splat(simd, 0.0), S::mask64s::splat(simd, false));
+        let mut found = Locations { cell: [zero; 3], image: [zero; 3], outside: no, near: !no };
+        // Spelled out, so that every axis is compiled with a constant index.
+        self.locate_along::<S, 0>(simd, lanes, &mut found);
+        self.locate_along::<S, 1>(simd, lanes, &mut found);
+        if self.grid.dimensions == 3 {
+            self.locate_along::<S, 2>(simd, lanes, &mut found);
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn locate_along<S: Simd, const AXIS: usize>(&self, simd: S, lanes: [S::f64s; 3], found: &mut Locations<S>) {
+        let (axis, limits) = (&self.grid.axes[AXIS], &self.limits[AXIS]);
+        let depth = if self.cartesian { lanes[AXIS] } else { dot_lanes::<S>(axis.normal, lanes) } - axis.offset;
+        let below = depth.simd_lt(0.0);
+        let cell =
+            (depth * below.select(S::f64s::splat(simd, axis.scale[1]), S::f64s::splat(simd, axis.scale[0]))).floor();
+        found.near &= cell.abs().simd_lt(limits.farthest);
+        found.cell[AXIS] = if axis.periodic == 1 {
+            found.image[AXIS] = ((cell + 0.5) * limits.per_cell).floor();
+            found.image[AXIS].mul_add(-limits.cells, cell)
+        } else {
+            if self.grid.has_outside_slot > axis.fitted {
+                found.outside |= below | depth.simd_gt(axis.height);
+            }
+            if axis.cells == 0 { cell } else { cell.max(0.0).min(limits.cells - 1.0) }
+        };
+    }
+
+    fn row_and_plane(&self) -> [f64; 2] {
+        [self.limits[0].cells, self.limits[0].cells * self.limits[1].cells]
+    }
+}
+
+/// The slot is the low word of each lane. Nothing here rounds, so it does not matter whether `mul_add` is fused.
+#[inline(always)]
+fn dense_slot<S: Simd>([x, y, z]: [S::f64s; 3], [row, plane]: [f64; 2]) -> S::u64s {
+    z.mul_add(plane, y.mul_add(row, x + TO_BITS)).to_bits()
+}
