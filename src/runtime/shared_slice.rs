@@ -26,6 +26,12 @@ impl<'a, T> SharedSlice<'a, T> {
         Self { first: slice.as_mut_ptr(), len: slice.len(), borrow: PhantomData }
     }
 
+    /// Starts to bring place `at` near. It need not be in bounds.
+    #[inline(always)]
+    pub fn prefetch(self, at: usize) {
+        super::simd::prefetch(self.first.wrapping_add(at));
+    }
+
     /// # Safety
     /// `at` is in bounds, and no other task uses that place meanwhile.
     #[inline(always)]
