@@ -54,7 +54,37 @@ impl Bounds<'_> {
 
     /// The keys that belong to a segment.
     pub fn covered(self) -> Range<usize> {
-        self.start(0)..self.start(self.count())
+        self.rows(0..self.count())
+    }
+
+    pub fn rows(self, segments: Range<usize>) -> Range<usize> {
+        self.start(segments.start)..self.start(segments.end)
+    }
+
+    /// These segments, counted from where the first starts.
+    pub fn part(self, Range { start, end }: Range<usize>) -> Self {
+        match self {
+            Self::Even { length, .. } => Self::Even { length, count: end - start },
+            Self::Narrow { offsets, .. } => {
+                Self::Narrow { offsets: &offsets[start..=end], base: offsets[start] as usize }
+            }
+            Self::Wide { offsets, .. } => Self::Wide { offsets: &offsets[start..=end], base: offsets[start] as usize },
+        }
+    }
+
+    /// The first segment that starts at `row` or later.
+    pub fn first_from(self, row: usize) -> usize {
+        match self {
+            Self::Even { length, .. } => row.div_ceil(length),
+            Self::Narrow { offsets, base } => offsets.partition_point(|&offset| (offset as usize) < row + base),
+            Self::Wide { offsets, base } => offsets.partition_point(|&offset| (offset as usize) < row + base),
+        }
+    }
+
+    /// Where the segments from `first` on end, if they are to have at most `rows` together, or be just one.
+    pub fn end_of_batch(self, first: usize, rows: usize) -> usize {
+        let near = self.part(first..self.count().min(first + rows));
+        first + near.first_from(rows + 1).saturating_sub(1).clamp(1, near.count())
     }
 }
 

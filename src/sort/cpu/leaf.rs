@@ -1,0 +1,190 @@
+//! Sorts segments that fit in the nearest caches, several short ones at a time.
+//!
+//! Each key becomes a 32-bit word: as many of its leading bits as fit, then its index. Sorting the words is stable, and
+//! says where to gather keys and values from. Where the bits left out matter, that run is packed and sorted again.
+
+use super::column::Rows;
+use super::keys::{Key, Order, Span, Value, bit_length};
+use super::network::OVERRUN;
+use super::segments::Bounds;
+use super::words::{self, Words};
+use crate::runtime::simd;
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::dispatch;
+use std::ops::Range;
+
+/// Runs up to this length are put right by insertion.
+const SHORT_RUN: usize = 8;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Scratch {
+    words: Words,
+    spare: Words,
+    sorted: Words,
+}
+
+// SAFETY: it is only integers, without padding.
+unsafe impl Zeroable for Scratch {}
+// SAFETY: as for `Zeroable`.
+unsafe impl Pod for Scratch {}
+
+impl Scratch {
+    fn sort(&mut self, bounds: Bounds) {
+        words::sort(&mut self.words, &mut self.spare, &mut self.sorted, bounds);
+    }
+}
+
+/// `bounds` covers the rows, of which there are 1 to [`words::CAPACITY`].
+pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, span: Option<Span<K>>, scratch: &mut Scratch) {
+    if K::BITS == u32::BITS && size_of::<V>() == 0 {
+        return sort_bare_keys(rows, bounds, scratch);
+    }
+    let (order, count, keys_wanted) = (rows.order, rows.len(), rows.keys.wanted);
+    let span = span.unwrap_or_else(|| order.span(rows.keys()));
+    let packing = Packing::new(order, span, bit_length(count as u64 - 1));
+    packing.pack(rows.keys(), 0..count as u32, &mut scratch.words);
+    scratch.sort(bounds);
+    if packing.dropped_bits > 0 {
+        let (keys, sorted_keys) = rows.keys.start_gather();
+        gather(keys, &scratch.sorted, sorted_keys);
+        Ties { keys, sorted_keys, scratch }.resolve(packing, bounds);
+    } else if keys_wanted {
+        packing.unpack(&scratch.sorted, rows.keys.output);
+    }
+    if size_of::<V>() > 0 {
+        let (values, sorted_values) = rows.values.start_gather();
+        gather(values, &scratch.sorted, sorted_values);
+    }
+}
+
+/// Equal keys without values cannot be told apart, so they need no index.
+fn sort_bare_keys<K: Key, V: Value>(rows: Rows<K, V>, bounds: Bounds, scratch: &mut Scratch) {
+    let packing = Packing { order: rows.order, least: K::zeroed(), dropped_bits: 0, index_bits: 0 };
+    packing.pack(rows.keys(), (0..rows.len()).map(|_| 0), &mut scratch.words);
+    scratch.sort(bounds);
+    packing.unpack(&scratch.sorted, rows.keys.output);
+}
+
+#[derive(Clone, Copy)]
+struct Packing<K> {
+    order: Order<K>,
+    least: K,
+    dropped_bits: u32,
+    index_bits: u32,
+}
+
+impl<K: Key> Packing<K> {
+    fn new(order: Order<K>, span: Span<K>, index_bits: u32) -> Self {
+        Self {
+            order,
+            least: span.least,
+            dropped_bits: (span.bits() + index_bits).saturating_sub(u32::BITS),
+            index_bits,
+        }
+    }
+
+    fn pack(self, keys: &[K], indices: impl Iterator<Item = u32>, words: &mut [u32]) {
+        dispatch!(simd::level(), _ => {
+            for ((word, &key), index) in words.iter_mut().zip(keys).zip(indices) {
+                let leading: u64 = ((self.order.rank(key) - self.least) >> self.dropped_bits).into();
+                *word = (leading as u32) << self.index_bits | index;
+            }
+        });
+    }
+
+    /// No bits were dropped.
+    fn unpack(self, words: &[u32], keys: &mut [K]) {
+        dispatch!(simd::level(), _ => {
+            for (key, &word) in keys.iter_mut().zip(words) {
+                *key = self.order.key(K::from_u64(self.least.into() + u64::from(word >> self.index_bits)));
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn ties(self, word: u32, other: u32) -> bool {
+        (word ^ other) >> self.index_bits == 0
+    }
+
+    /// The first key that ties with the next in its word, and belongs after it.
+    fn first_inversion(self, keys: &[K], words: &[u32]) -> Option<usize> {
+        const BLOCK: usize = 64;
+        let pairs = keys.len().checked_sub(1)?;
+        dispatch!(simd::level(), _ => {
+            for first in (0..pairs).step_by(BLOCK) {
+                let length = BLOCK.min(pairs - first);
+                let (keys, words) = (&keys[first..][..length + 1], &words[first..][..length + 1]);
+                let mut found = u32::MAX;
+                for at in 0..length {
+                    let descends = self.order.rank(keys[at + 1]) < self.order.rank(keys[at]);
+                    found = found.min(if descends & self.ties(words[at], words[at + 1]) { at as u32 } else { u32::MAX });
+                }
+                if found != u32::MAX {
+                    return Some(first + found as usize);
+                }
+            }
+            None
+        })
+    }
+}
+
+/// The low bits of each word are an index into `from`.
+fn gather<T: Copy>(from: &[T], words: &[u32], to: &mut [T]) {
+    let index_mask = from.len().next_power_of_two() - 1;
+    for (to, &word) in to.iter_mut().zip(words) {
+        // SAFETY: the words were packed with the indices of `from`, and sorting only moves them.
+        *to = unsafe { *from.get_unchecked(word as usize & index_mask) };
+    }
+}
+
+/// Keys that are sorted by their words alone.
+struct Ties<'a, K> {
+    keys: &'a [K],
+    sorted_keys: &'a mut [K],
+    scratch: &'a mut Scratch,
+}
+
+impl<K: Key> Ties<'_, K> {
+    fn resolve(&mut self, packing: Packing<K>, bounds: Bounds) {
+        let (Range { start: mut done, end }, mut segment) = (bounds.covered(), 0);
+        while let Some(found) = packing.first_inversion(&self.sorted_keys[done..end], &self.scratch.sorted[done..end]) {
+            let (at, words) = (done + found, &self.scratch.sorted);
+            while bounds.start(segment + 1) <= at {
+                segment += 1;
+            }
+            let ties = |other: &usize| packing.ties(words[at], words[*other]);
+            let before = (done.max(bounds.start(segment))..at).rev().take_while(ties).count();
+            done = at + (at..bounds.start(segment + 1)).take_while(ties).count();
+            let run = at - before..done;
+            if run.len() <= SHORT_RUN { self.insert(packing.order, run) } else { self.sort_again(packing, run) }
+        }
+    }
+
+    fn insert(&mut self, order: Order<K>, run: Range<usize>) {
+        let (keys, words) = (&mut self.sorted_keys[run.clone()], &mut self.scratch.sorted[run]);
+        for mut at in 1..keys.len() {
+            while at > 0 && order.rank(keys[at]) < order.rank(keys[at - 1]) {
+                keys.swap(at - 1, at);
+                words.swap(at - 1, at);
+                at -= 1;
+            }
+        }
+    }
+
+    fn sort_again(&mut self, Packing { order, index_bits, .. }: Packing<K>, run: Range<usize>) {
+        let (keys, scratch) = (&mut self.sorted_keys[run.clone()], &mut *self.scratch);
+        let packing = Packing::new(order, order.span(keys), index_bits);
+        let indices = scratch.sorted[run.clone()].iter().map(|word| word & ((1 << index_bits) - 1));
+        packing.pack(keys, indices, &mut scratch.words[run.clone()]);
+        let following: [u32; OVERRUN] = *scratch.sorted[run.end..].first_chunk().expect("the words are padded");
+        let offsets = [run.start as u32, run.end as u32];
+        let bounds = Bounds::Narrow { offsets: &offsets, base: 0 };
+        scratch.sort(bounds);
+        scratch.sorted[run.end..][..OVERRUN].copy_from_slice(&following);
+        gather(self.keys, &scratch.sorted[run], keys);
+        if packing.dropped_bits > 0 {
+            self.resolve(packing, bounds);
+        }
+    }
+}
