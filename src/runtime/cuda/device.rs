@@ -189,19 +189,19 @@ impl Device {
 
 impl Drop for Device {
     fn drop(&mut self) {
-        // After a fork, a reset or the driver's shutdown there is nothing left to give back.
-        let Ok(gpu) = self.enter() else { return };
-        let driver = gpu.driver;
-        // SAFETY: the last handle is gone. Freeing waits for running kernels, so it comes before their code goes.
-        unsafe {
-            gpu.free(self.fault_words.cast());
-            for (_, module) in self.modules.lock().iter().flat_map(|modules| modules.iter()) {
-                let _ = gpu.relaxed(|| (driver.cuModuleUnload)(*module));
+        // After a fork, a reset or the driver's shutdown our memory and code are gone already.
+        if let Ok(gpu) = self.enter() {
+            // SAFETY: the last handle is gone. Freeing waits for running kernels, so it comes before their code goes.
+            unsafe {
+                gpu.free(self.fault_words.cast());
+                for (_, module) in self.modules.lock().iter().flat_map(|modules| modules.iter()) {
+                    let _ = gpu.relaxed(|| (gpu.driver.cuModuleUnload)(*module));
+                }
             }
-            drop(gpu);
-            if self.retained_primary {
-                let _ = (driver.cuDevicePrimaryCtxRelease_v2)(self.ordinal);
-            }
+        }
+        if let (true, Ok(driver)) = (self.retained_primary, Driver::get()) {
+            // SAFETY: undoes the retain in `open`, which a reset leaves standing.
+            let _ = unsafe { (driver.cuDevicePrimaryCtxRelease_v2)(self.ordinal) };
         }
     }
 }

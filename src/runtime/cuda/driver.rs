@@ -1,13 +1,15 @@
 //! Loads the driver and turns its codes into errors.
 //!
-//! cudarc finds the library and declares its types. Its function wrappers panic on a missing symbol and return an enum
-//! that a newer driver's codes overflow, so the few functions that we call are declared here, returning integers.
+//! cudarc declares the types. Its loader prefers `libcuda.so`, which may be a toolkit's stub, and its wrappers panic on
+//! a missing symbol and return an enum that a newer driver's codes overflow. So the few functions that we call are
+//! declared here, returning integers.
 
 use super::NVCC_MAJOR;
 use crate::runtime::{Error, ErrorKind, Result, ensure, error};
 use cudarc::driver::sys::{self, CUcontext, CUdevice, CUfunction, CUmodule, CUresult, CUstream};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 #[repr(transparent)]
 #[must_use]
@@ -18,19 +20,21 @@ macro_rules! driver_functions {
     ($($name:ident($($argument:ty),*);)*) => {
         #[allow(non_snake_case)]
         pub struct Driver {
-            process: u32,
             $(pub $name: unsafe extern "C" fn($($argument),*) -> Code,)*
         }
 
         impl Driver {
             /// # Safety
-            /// The library is present.
-            unsafe fn resolve() -> Result<Self> {
+            /// `library` is the driver.
+            unsafe fn resolve(library: *mut c_void) -> Result<Self> {
                 // SAFETY: the caller's promise; the signatures are those of cuda.h, and the library is never closed.
                 unsafe {
                     Ok(Self {
-                        process: std::process::id(),
-                        $($name: *sys::culib().get(stringify!($name).as_bytes()).map_err(|_| too_old())?,)*
+                        $($name: {
+                            type Function = Option<unsafe extern "C" fn($($argument),*) -> Code>;
+                            let address = libc::dlsym(library, concat!(stringify!($name), "\0").as_ptr().cast());
+                            std::mem::transmute::<*mut c_void, Function>(address).ok_or_else(too_old)?
+                        },)*
                     })
                 }
             }
@@ -70,23 +74,30 @@ driver_functions! {
 }
 
 static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+/// Every call looks at this, where asking for the process id would cost it a system call.
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn note_fork() {
+    FORKED.store(true, Ordering::Relaxed);
+}
 
 impl Driver {
     /// The initialized driver, or why there is none.
     pub fn get() -> Result<&'static Self> {
-        let driver = DRIVER.get_or_init(Self::load).as_ref().map_err(Error::clone)?;
-        let forked = driver.process != std::process::id();
+        let forked = FORKED.load(Ordering::Relaxed);
         ensure!(!forked, Unavailable, "CUDA does not work in the child of a fork; use a CPU context, or exec first");
-        Ok(driver)
+        DRIVER.get_or_init(Self::load).as_ref().map_err(Error::clone)
     }
 
     fn load() -> Result<Self> {
         ensure!(NVCC_MAJOR > 0, Unavailable, "this Cellfold was built without CUDA; build it again with nvcc on PATH");
         // SAFETY: loading libcuda has no precondition, and the out-pointer is a local.
         unsafe {
-            let present = sys::is_culib_present();
+            let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY);
+            let present = !library.is_null();
             ensure!(present, Unavailable, "no CUDA driver (libcuda.so.1) was found; install it or use a CPU context");
-            let (driver, mut version) = (Self::resolve()?, 0);
+            let (driver, mut version) = (Self::resolve(library)?, 0);
+            libc::pthread_atfork(None, None, Some(note_fork));
             let Code(started) = (driver.cuInit)(0);
             ensure!(started == 0, Unavailable, "the CUDA driver did not start: {}", driver.explain(Code(started)));
             if (driver.cuDriverGetVersion)(&mut version).0 != 0 || version < 1000 * NVCC_MAJOR as c_int {
@@ -130,8 +141,10 @@ impl Code {
     #[cold]
     fn to_error(self, doing: &dyn std::fmt::Display) -> Error {
         use CUresult::*;
-        // cuda.h says of these that the process must be relaunched.
-        const STICKY: [CUresult; 10] = [
+        // After these cuda.h says that the process must be relaunched. cudarc's CUDA 12.0 lacks the first two.
+        const CONTAINED: c_uint = 226;
+        const TENSOR_MEMORY_LEAK: c_uint = 721;
+        const STICKY: [CUresult; 11] = [
             CUDA_ERROR_ILLEGAL_ADDRESS,
             CUDA_ERROR_LAUNCH_TIMEOUT,
             CUDA_ERROR_ASSERT,
@@ -141,10 +154,14 @@ impl Code {
             CUDA_ERROR_INVALID_ADDRESS_SPACE,
             CUDA_ERROR_INVALID_PC,
             CUDA_ERROR_LAUNCH_FAILED,
+            CUDA_ERROR_MPS_CLIENT_TERMINATED,
             CUDA_ERROR_EXTERNAL_DEVICE,
         ];
-        let (kind, remedy) = if STICKY.into_iter().any(|sticky| self.is(sticky)) {
+        let sticky = matches!(self.0, CONTAINED | TENSOR_MEMORY_LEAK) || STICKY.into_iter().any(|code| self.is(code));
+        let (kind, remedy) = if sticky {
             (ErrorKind::Fatal, "; a kernel in this process has failed, and CUDA works again only after a restart")
+        } else if self.is(CUDA_ERROR_CONTEXT_IS_DESTROYED) || self.is(CUDA_ERROR_DEINITIALIZED) {
+            (ErrorKind::Fatal, "; the GPU was reset or shut down, so destroy this context and its handles")
         } else if self.is(CUDA_ERROR_OUT_OF_MEMORY) {
             (ErrorKind::OutOfMemory, "; free some GPU memory or use a smaller input")
         } else if self.is(CUDA_ERROR_NO_BINARY_FOR_GPU) || self.is(CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
