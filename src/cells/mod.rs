@@ -6,7 +6,7 @@ mod job;
 
 use crate::geometry::layout::{CELLFOLD_GRID_EMPTY, CELLFOLD_GRID_IDS};
 use crate::geometry::{Frame, Grid, Points, Scalar, SimulationBox, describe_bad_point};
-use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, Result, checked_count, ensure, error};
+use crate::runtime::{Buffer, Context, Error, ErrorKind, Fault, FaultSource, Result, checked_count, ensure, error};
 use job::{CELLS_BAD_ID, CELLS_BAD_POINT};
 use std::sync::Arc;
 
@@ -129,6 +129,15 @@ enum Backend {
     Cuda(cuda::Builder),
 }
 
+impl Backend {
+    fn new(context: &Arc<Context>) -> Result<Self> {
+        Ok(match context.gpu()? {
+            Some(gpu) => Self::Cuda(cuda::Builder::new(context, &gpu)?),
+            None => Self::Cpu(cpu::Builder::new()),
+        })
+    }
+}
+
 pub struct CellList {
     context: Arc<Context>,
     options: Options,
@@ -161,10 +170,7 @@ impl CellList {
         for (name, word) in [("options.live_count", options.live_count), ("options.skip", options.skip)] {
             context.check_slice(name, word, usize::from(!word.is_null()))?;
         }
-        let backend = match context.gpu()? {
-            Some(gpu) => Backend::Cuda(cuda::Builder::new(context, &gpu)?),
-            None => Backend::Cpu(cpu::Builder::new()),
-        };
+        let backend = Backend::new(context)?;
         let [start, index, slot, mut lone_start] = [(); 4].map(|()| Buffer::new(context));
         let mut outputs = Outputs { start, index, slot, positions: Buffer::new(context), grid: Buffer::new(context) };
         outputs.grid.reserve(1)?;
@@ -322,13 +328,26 @@ impl CellList {
             }
             Ok(moved)
         };
-        let moved = grow();
+        let moved: Result<bool> = grow();
         if !matches!(moved, Ok(false)) {
             self.planned = Grid::default();
             self.clear()?;
             self.settle()?;
         }
+        if moved.as_ref().is_err_and(|error| error.kind == ErrorKind::OutOfMemory) {
+            self.release();
+        }
         moved.map(drop)
+    }
+
+    /// Gives back the arrays, so that a list that outgrew memory does not sit on the part that it got.
+    fn release(&mut self) {
+        let Outputs { start, index, slot, positions, .. } = &mut self.outputs;
+        [*start, *index, *slot] = [(); 3].map(|()| Buffer::new(&self.context));
+        *positions = Buffer::new(&self.context);
+        if let Ok(empty) = Backend::new(&self.context) {
+            self.backend = empty;
+        }
     }
 
     /// Finishes setting up, so that the next call may come on another stream.

@@ -157,7 +157,7 @@ pub unsafe extern "C" fn cellfold_allocate(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_free(context: *mut cellfold_context, memory: *mut c_void) {
     // SAFETY: the header's contract.
-    guard(|| unsafe { read_context(context).map(|context| context.free(memory.cast())) });
+    guard(|| unsafe { if memory.is_null() { Ok(()) } else { read_context(context).map(|on| on.free(memory.cast())) } });
 }
 
 /// Copies from host memory to context memory. Waits, and then reports as `cellfold_context_synchronize` does.

@@ -73,7 +73,8 @@ impl Points<'_> {
         let adjacent = |axis: usize| axes[axis] == axes[axis - 1].wrapping_add(size);
         let packed = if adjacent(1) { size * (2 + usize::from(dimensions == 3 && adjacent(2))) } else { size };
         let stride = if stride == 0 { packed as isize } else { stride };
-        let apart = stride.unsigned_abs() >= size;
+        // A stride that was counted in scalars, such as 4 for a `float4`, would make the points overlap.
+        let apart = stride.unsigned_abs() >= if count > 1 { packed } else { size };
         ensure!(apart, InvalidArgument, "points.stride is {stride}; give the bytes from one point to the next");
         if count > 0 && (1..dimensions).all(adjacent) {
             // One look-up instead of three, in the common case.

@@ -41,10 +41,10 @@ impl Context {
             return Ok(());
         }
         ensure!(!first.is_null(), InvalidArgument, "{name} is NULL; pass an array");
-        let aligned = first.addr().is_multiple_of(alignment);
-        ensure!(aligned, InvalidArgument, "{name} is at {first:p}; align it to {alignment} bytes");
         let fits = bytes <= isize::MAX as usize && first.addr().checked_add(bytes).is_some();
         ensure!(fits, InvalidArgument, "{name} would span {bytes} bytes from {first:p}; check its count and stride");
+        let aligned = first.addr().is_multiple_of(alignment);
+        ensure!(aligned, InvalidArgument, "{name} is at {first:p}; align it to {alignment} bytes");
         self.gpu()?.map_or(Ok(()), |gpu| gpu.check_reachable(name, first, bytes))
     }
 
