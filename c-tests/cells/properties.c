@@ -15,6 +15,12 @@ TEST(cells_random_small) { check_random_scenes(context, 0, on_gpu() ? 300 : 1500
 TEST(cells_random_medium) { check_random_scenes(context, 10000, 150, 12000); }
 TEST(cells_random_large) { check_random_scenes(context, 20000, 30, quick_run() ? 40000 : 300000); }
 
+/* Where the back ends would part if one rounded differently. */
+TEST(cells_points_within_rounding_of_faces) {
+    for (int seed = 0; seed < (quick_run() ? 2 : 6) * BOX_KIND_COUNT; seed++)
+        check_scene(context, scene_on_faces(seed));
+}
+
 TEST(cells_reused_while_box_and_count_change) {
     for (int seed = 30000; seed < (quick_run() ? 30030 : 30120); seed += 10) {
         const size_t list_mark = begin_scope();

@@ -25,17 +25,18 @@ static void invert(double rows[3][3], double columns[3][3]) {
     }
 }
 
+static int is_fitted(const scene *input, int axis) { return norm(input->box.vectors[axis]) == 0; }
+
 /* The contract leaves the direction of a fitted axis open, so it is read from the grid and checked. */
-static void find_directions(const scene *input, const cellfold_grid *grid, double inverse[3][3], ruler rulers[3]) {
+void scene_inverse(const scene *input, const cellfold_grid *grid, double inverse[3][3]) {
     double rows[3][3] = {{0}, {0}, {0, 0, 1}};
     for (int a = 0; a < input->dimensions; a++) {
         memset(rows[a], 0, sizeof rows[a]);
         memcpy(rows[a], input->box.vectors[a], input->dimensions * sizeof(double));
-        rulers[a].periodic = input->box.periodic[a], rulers[a].fitted = norm(rows[a]) == 0;
-        if (rulers[a].fitted) memcpy(rows[a], grid->axes[a].normal, sizeof rows[a]);
+        if (is_fitted(input, a)) memcpy(rows[a], grid->axes[a].normal, sizeof rows[a]);
     }
     for (int a = 0; a < input->dimensions; a++)
-        for (int b = 0; rulers[a].fitted && b < 3; b++)
+        for (int b = 0; is_fitted(input, a) && b < 3; b++)
             CHECK(fabs(dot(rows[a], rows[b]) / norm(rows[b]) - (a == b)) < ROUNDING);
     invert(rows, inverse);
 }
@@ -45,9 +46,10 @@ static void make_rulers(const scene *input, const cellfold_cells_view *result, r
     const uint32_t *counts = input->options.cell_counts;
     const int counted = counts[0] || counts[1] || counts[2];
     double inverse[3][3], fewest_cells = 1, most_cells = 1;
-    find_directions(input, grid, inverse, rulers);
+    scene_inverse(input, grid, inverse);
     for (int a = 0; a < input->dimensions; a++) {
         ruler *r = &rulers[a];
+        r->periodic = input->box.periodic[a], r->fitted = is_fitted(input, a);
         double low = dot(inverse[a], input->box.origin), span = 1, slack = 0;
         if (r->fitted) {
             double high = low = grid->count ? dot(inverse[a], input->positions[0]) : 0;

@@ -53,6 +53,9 @@ void give_scene_ids(scene *input);
 scene random_scene(uint64_t seed, uint32_t max_count);
 void redraw_scene(scene *input, uint64_t seed, uint32_t max_count);
 
+/* Points within rounding of the corners of cells, with boxes and options by turns. */
+scene scene_on_faces(int seed);
+
 void round_scene(scene *input);
 void orthogonal_box(scene *input, double x, double y, double z, int periodic);
 
@@ -72,6 +75,20 @@ void check_cells_by_reference(const scene *input, const cellfold_cells_view *res
 cellfold_cells_view check_built_scene(cellfold_context *context, const cellfold_cells *cells, const scene *input);
 /* Builds and checks on a list of its own. */
 cellfold_cells_view check_scene(cellfold_context *context, scene input);
+
+/* Fails unless the list's result, and the one under a view taken before, is valid and holds nothing. */
+void check_empty(cellfold_context *context, const cellfold_cells *cells, cellfold_cells_view earlier);
+
+/* Row `a` takes a displacement to a number of box vectors `a`, or to a length along an axis that is fitted. */
+void scene_inverse(const scene *input, const cellfold_grid *grid, double inverse[3][3]);
+
+/* These take a result on the host. The first compares the visits around up to `samples` particles, and as many other
+ * positions, with all pairs. The second counts the ordered pairs that the visitor finds closer than `cutoff`. */
+void check_visits(const scene *input, const cellfold_cells_view *result, uint32_t samples);
+uint64_t visited_pairs(const cellfold_cells_view *result, double cutoff);
+
+/* A file from support/real_systems.h, with its cutoff as the width. */
+scene real_scene(int which);
 
 #ifdef __cplusplus
 }

@@ -126,3 +126,13 @@ cellfold_cells_view check_scene(cellfold_context *context, scene input) {
     cellfold_cells_destroy(cells);
     return result;
 }
+
+void check_empty(cellfold_context *context, const cellfold_cells *cells, cellfold_cells_view earlier) {
+    const cellfold_cells_view views[] = {cells_view(cells), earlier};
+    for (int v = 0; v < 2; v++) {
+        const cellfold_cells_view result = fetch_view(context, views[v]);
+        CHECK_EQUAL(result.grid->count, 0);
+        CHECK_EQUAL(result.grid->layout, CELLFOLD_GRID_EMPTY);
+        for (size_t slot = 0; slot <= result.slot_count; slot++) CHECK_EQUAL(result.start[slot], result.index_base);
+    }
+}

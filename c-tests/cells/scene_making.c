@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "scene.h"
+#include "support/real_systems.h"
 
 scene new_scene(double width, uint32_t count) {
     scene input = {.width = width, .scalar = CELLFOLD_F64, .dimensions = 3, .count = count};
@@ -152,5 +153,39 @@ scene random_scene(uint64_t seed, uint32_t max_count) {
         if (random_below(&random, 2)) input.width = 0;
     }
     redraw_scene(&input, seed, max_count);
+    return input;
+}
+
+scene real_scene(int which) {
+    const real_system system = real_system_at(which);
+    size_t bytes;
+    const float *triples = read_test_data(system.file, &bytes);
+    describe_case("%s", system.file);
+    CHECK_EQUAL(bytes, 12 * system.count);
+    scene input = new_scene(system.cutoff, system.count);
+    input.scalar = CELLFOLD_F32, input.dimensions = system.dimensions, input.box = system.box;
+    for (uint32_t i = 0; i < system.count; i++)
+        for (int a = 0; a < system.dimensions; a++) input.positions[i][a] = triples[3 * i + a];
+    return input;
+}
+
+scene scene_on_faces(int seed) {
+    uint64_t random = seed;
+    scene input = new_scene(0.3, 0);
+    const particle_system system = {SHUFFLED, 6000, seed, {11, 7, seed % 5 ? 13 : 0}};
+    describe_case("faces, seed %d", seed);
+    input.scalar = seed / BOX_KIND_COUNT % 2 ? CELLFOLD_F32 : CELLFOLD_F64;
+    input.options.outside = seed % 3 ? CELLFOLD_OUTSIDE_NEAREST : CELLFOLD_OUTSIDE_BUCKET;
+    memcpy(input.options.cell_counts, system.cells, sizeof system.cells);
+    const box_kind kind = seed % BOX_KIND_COUNT;
+    fill_scene(&input, kind == NO_BOX || kind == WIRE ? TRICLINIC : kind, system);
+    for (uint32_t i = 0; i < input.count; i++) {
+        memcpy(input.positions[i], input.box.origin, sizeof input.box.origin);
+        for (int row = 0; row < input.dimensions; row++) {
+            const double boxes = (double)random_below(&random, 3 * system.cells[row]) / system.cells[row] - 1;
+            for (int a = 0; a < 3; a++) input.positions[i][a] += boxes * input.box.vectors[row][a];
+        }
+    }
+    round_scene(&input);
     return input;
 }

@@ -34,6 +34,13 @@ int quick_run(void);
 __attribute__((noreturn, format(printf, 3, 4))) void fail_test(const char *file, int line, const char *format, ...);
 __attribute__((noreturn)) void skip_test(const char *missing);
 
+/* For tests that spoil their process. Runs this test again in a new one, with `setting` (NULL or "NAME=value") in its
+ * environment, and returns 0 once that has passed. In the new process it returns 1. */
+int in_own_process(const char *setting);
+
+/* Fails unless `body(data)` returns in the child of a fork. */
+void check_in_fork(void (*body)(void *), void *data);
+
 /* Words added to the failure message, such as the seed of a property test. */
 __attribute__((format(printf, 1, 2))) void describe_case(const char *format, ...);
 

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -24,7 +26,8 @@ static const struct {
 } backends[] = {{"host", ON_HOST, 0}, {"cpu1", ON_CPU, 1}, {"cpu3", ON_CPU, 3}, {"gpu", ON_GPU, 0}};
 
 static test tests[MAX_TESTS];
-static int test_count, running_kind;
+static int test_count, running_kind, is_forked;
+static const char *program;
 static char running_name[200], running_case[400];
 static jmp_buf test_end;
 
@@ -55,6 +58,7 @@ void fail_test(const char *file, int line, const char *format, ...) {
     vprintf(format, arguments);
     va_end(arguments);
     putchar('\n');
+    if (is_forked) _exit(1);
     longjmp(test_end, FAILED);
 }
 
@@ -84,6 +88,32 @@ void check_status(const char *file, int line, const char *text, cellfold_status 
 
 cellfold_status settled(cellfold_context *context, cellfold_status status) {
     return status != CELLFOLD_OK ? status : cellfold_context_synchronize(context);
+}
+
+void check_in_fork(void (*body)(void *), void *data) {
+    int status;
+    const pid_t child = fork();
+    if (child == 0) {
+        is_forked = 1;
+        alarm(120); /* a deadlock must not hang the run */
+        body(data);
+        _exit(0);
+    }
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    CHECK_EQUAL(status, 0);
+}
+
+static void run_again(void *setting) {
+    if (setting) putenv(setting);
+    setenv("CELLFOLD_TEST_ALONE", "1", 1);
+    execlp(program, program, running_name, (char *)NULL);
+    fail_test(__FILE__, __LINE__, "cannot run %s", program);
+}
+
+int in_own_process(const char *setting) {
+    if (is_set("CELLFOLD_TEST_ALONE")) return 1;
+    check_in_fork(run_again, (void *)setting);
+    return 0;
 }
 
 static outcome run(const test *current, uint32_t threads) {
@@ -124,6 +154,7 @@ static int has_gpu(cellfold_context **kept) {
 int main(int argc, char **argv) {
     int totals[3] = {0};
     cellfold_context *kept = NULL;
+    program = argv[0];
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (size_t b = 0; b < sizeof backends / sizeof *backends; b++) {
         running_kind = backends[b].kind;
@@ -139,6 +170,7 @@ int main(int argc, char **argv) {
         }
     }
     cellfold_context_destroy(kept);
+    if (is_set("CELLFOLD_TEST_ALONE")) return totals[PASSED] != 1;
     printf("%d passed, %d failed, %d skipped\n", totals[PASSED], totals[FAILED], totals[SKIPPED]);
     return totals[FAILED] > 0;
 }
