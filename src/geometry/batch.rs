@@ -10,6 +10,8 @@ use std::ops::Range;
 pub const BATCH: usize = 256;
 /// Columns are padded to a multiple of this, the most 32-bit lanes that any vector has.
 pub const LANES: usize = 16;
+/// This many points are likely to come from memory.
+const BEYOND_CACHE: usize = 1 << 20;
 
 #[repr(align(64))]
 pub struct Batch {
@@ -53,6 +55,10 @@ impl Batch {
     #[inline(never)]
     pub(super) fn read_as<T: Real>(&mut self, points: &Points, range: Range<usize>) {
         let count = range.len();
+        if points.count() >= BEYOND_CACHE {
+            // The processor's own prefetcher rests while a batch is worked on.
+            points.prefetch(range.end + BATCH..range.end + 2 * BATCH);
+        }
         dispatch!(simd::level(), _simd => self.widen::<T>(points, range));
         self.pad(count);
     }

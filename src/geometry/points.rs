@@ -116,10 +116,10 @@ impl Points<'_> {
     pub fn get<T: Real>(&self, index: usize) -> [T; 3] {
         assert!(index < self.count() && T::SCALAR == self.scalar);
         self.raw.axes.map(|axis| {
-            // SAFETY: in bounds and of this type, so the promise made to `new` covers it.
             if axis.is_null() {
                 T::zeroed()
             } else {
+                // SAFETY: in bounds and of this type, so the promise made to `new` covers it.
                 unsafe { axis.offset(index as isize * self.raw.stride as isize).cast::<T>().read() }
             }
         })
@@ -144,6 +144,16 @@ impl Points<'_> {
                     (0..N).for_each(|axis| prefetch(points.address(axis, later)));
                     *to = std::array::from_fn(|axis| points.address(axis, point).cast::<T>().read());
                 }
+            }
+        }
+    }
+
+    /// Starts to bring near the points of `range` that exist.
+    pub(super) fn prefetch(&self, range: Range<usize>) {
+        let points_in_line = (64 / self.raw.stride.unsigned_abs() as usize).max(1);
+        for axis in 0..if self.are_adjacent() { 1 } else { self.dimensions() } {
+            for index in (range.start..range.end.min(self.count())).step_by(points_in_line) {
+                prefetch(self.address(axis, index));
             }
         }
     }

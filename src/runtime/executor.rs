@@ -91,15 +91,25 @@ impl Executor {
     }
 
     /// Like [`try_run`](Self::try_run), but as `task(worker, i)`, where tasks with the same `worker`, which is below
-    /// `workers`, never overlap and so can share scratch. A worker stops at its first error.
+    /// `workers`, never overlap and so can share scratch. Each worker starts on its own share of the tasks, whose data
+    /// its cache may hold from the step before, and then helps the others.
     pub fn try_run_on_workers<E: Ord + Send>(
         &self,
         workers: usize,
         count: usize,
         task: impl Fn(usize, usize) -> std::result::Result<(), E> + Sync,
     ) -> std::result::Result<(), E> {
-        let next = AtomicUsize::new(0);
-        self.try_run(workers.min(count), |worker| tickets(&next, count).try_for_each(|index| task(worker, index)))
+        #[repr(align(64))]
+        struct Taken(AtomicUsize);
+        let taken = [const { Taken(AtomicUsize::new(0)) }; 64];
+        let shares = workers.min(count).min(taken.len());
+        self.try_run(workers.min(count), |worker| {
+            let indices = (worker..worker + shares).flat_map(|turn| {
+                let own = share(count, shares, turn % shares);
+                tickets(&taken[turn % shares].0, own.len()).map(move |ticket| own.start + ticket)
+            });
+            indices.filter_map(|index| task(worker, index).err()).min().map_or(Ok(()), Err)
+        })
     }
 
     fn run_shared(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {

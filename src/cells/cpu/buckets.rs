@@ -15,7 +15,8 @@ pub fn sort(executor: &Executor, tiles: &Tiles, base: u32, starts: &mut [u32], e
     counts_to_starts(starts, 0);
     let (slots, ends, index) = (ends.len(), SharedSlice::new(ends), SharedSlice::new(index));
     let sorted = executor.try_run_on_workers(plan.workers, plan.buckets, |_, bucket| {
-        let own_slots = bucket << plan.bucket_bits..slots.min((bucket + 1) << plan.bucket_bits);
+        let width = plan.width.slots as usize;
+        let own_slots = bucket * width..slots.min((bucket + 1) * width);
         let own_ranks = starts[bucket] as usize..starts[bucket + 1] as usize;
         // SAFETY: no two buckets share a slot or a rank.
         let (ends, index) = unsafe { (ends.part(own_slots), index.part(own_ranks)) };

@@ -22,8 +22,8 @@ pub fn advance(cursor: &mut u32) -> usize {
 #[inline(always)]
 pub fn for_each_unrolled(words: &[u32], mut visit: impl FnMut(usize, u32)) {
     let (groups, rest) = words.as_chunks::<8>();
-    for (group, words) in groups.iter().enumerate() {
-        for (at, &word) in words.iter().enumerate() {
+    for (group, &words) in groups.iter().enumerate() {
+        for (at, word) in words.into_iter().enumerate() {
             visit(8 * group + at, word);
         }
     }

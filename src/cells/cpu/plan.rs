@@ -9,9 +9,9 @@ use crate::runtime::Executor;
 /// The points that are worth waking a thread for.
 pub const GRAIN: usize = 1 << 15;
 /// One thread sorts in one step while the points and slots together are at most this many.
-const ONE_STEP_WORDS: usize = 1 << 20;
+const ONE_STEP_WORDS: usize = 1 << 21;
 /// A bucket of this many points sorts within the second-level cache.
-const BUCKET_POINTS: usize = 1 << 16;
+const BUCKET_POINTS: usize = 1 << 17;
 /// Grouping a tile writes to as many places as there are buckets, so more are made only if entries need it.
 const MOST_CHOSEN_BUCKETS: usize = 512;
 /// The entries that a tile should have for each bucket, so that they are read as a stream.
@@ -29,9 +29,27 @@ pub struct Plan {
     /// The points in each tile but the last.
     pub tile: usize,
     pub tiles: usize,
-    /// A slot's bucket is `slot >> bucket_bits`.
-    pub bucket_bits: u32,
+    pub width: BucketWidth,
     pub buckets: usize,
+}
+
+/// The slots in each bucket but the last. Any number will do, so that threads get equal shares.
+#[derive(Clone, Copy, Debug)]
+pub struct BucketWidth {
+    pub slots: u32,
+    /// 2^48 / `slots`, rounded up, which divides exactly below 2^32.
+    reciprocal: u64,
+}
+
+impl BucketWidth {
+    fn new(slots: usize) -> Self {
+        Self { slots: slots as u32, reciprocal: (1_u64 << 48).div_ceil(slots as u64) }
+    }
+
+    #[inline(always)]
+    pub fn bucket_of(self, slot: u32) -> usize {
+        ((u64::from(slot) * self.reciprocal) >> 48) as usize
+    }
 }
 
 /// The lengths of the builder's buffers.
@@ -50,14 +68,14 @@ impl Plan {
         if count < 2 * GRAIN || (threads == 1 && count + slots <= ONE_STEP_WORDS) {
             return None;
         }
-        // Rounding the buckets' width up may halve their number.
-        let wanted = (count / BUCKET_POINTS).max(4 * threads).min(MOST_CHOSEN_BUCKETS);
-        let width = slots.div_ceil(wanted).next_power_of_two().min(MOST_IN_HALF);
+        // Several buckets a thread even out uneven input, but few in all are grouped faster.
+        let wanted = (count / BUCKET_POINTS).max(threads.min(4) * threads).next_multiple_of(threads);
+        let width = slots.div_ceil(wanted.min(MOST_CHOSEN_BUCKETS)).min(MOST_IN_HALF);
         let buckets = slots.div_ceil(width);
         let tile = (buckets * RUN_ENTRIES).min(count / (4 * threads)).max(buckets * LEAST_RUN_ENTRIES);
         let tile = tile.next_power_of_two().clamp(LEAST_TILE, MOST_IN_HALF);
         let tiles = count.div_ceil(tile);
-        Some(Self { count, workers: threads.min(tiles), tile, tiles, bucket_bits: width.ilog2(), buckets })
+        Some(Self { count, workers: threads.min(tiles), tile, tiles, width: BucketWidth::new(width), buckets })
     }
 
     /// The room for a tile. Vector stores reach past its end.

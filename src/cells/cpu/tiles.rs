@@ -1,7 +1,7 @@
 //! The first step of a large build: each tile groups its points by bucket, in order.
 
 use super::counting::{advance, for_each_unrolled};
-use super::plan::{HALF_BITS, Plan};
+use super::plan::{BucketWidth, HALF_BITS, Plan};
 use super::slots::SlotSource;
 use crate::geometry::batch::LANES;
 use crate::runtime::{Executor, Fault, SharedSlice, simd};
@@ -12,7 +12,9 @@ pub type Run = [u32; 2];
 
 /// Replaces the slot of a point that has its entry. It is in no bucket.
 const TAKEN: u32 = u32::MAX;
-const SAMPLES: usize = 64;
+const SAMPLES: usize = 96;
+/// With eight lanes or more, this many vector passes over a tile cost as much as moving its points singly.
+const MOST_CROWDED: usize = 12;
 
 /// An entry is a point's slot within its bucket, above its place in its tile.
 pub struct Tiles<'a> {
@@ -40,7 +42,7 @@ impl<'a> Tiles<'a> {
                 let (slots, spare) = work.part(nth(worker, 2 * stride)).split_at_mut(stride);
                 source.fill(points.clone(), slots)?;
                 let (entries, runs) = (all_entries.part(nth(tile, stride)), all_runs.part(nth(tile, plan.buckets)));
-                let mut tile = Tile { count: points.len(), bucket_bits: plan.bucket_bits, slots, entries, runs };
+                let mut tile = Tile { count: points.len(), width: plan.width, slots, entries, runs };
                 dispatch!(simd::level(), simd => tile.group(simd, spare));
             }
             Ok(())
@@ -57,7 +59,7 @@ impl<'a> Tiles<'a> {
 
 struct Tile<'a> {
     count: usize,
-    bucket_bits: u32,
+    width: BucketWidth,
     slots: &'a mut [u32],
     entries: &'a mut [u32],
     runs: &'a mut [Run],
@@ -70,20 +72,20 @@ impl Tile<'_> {
     fn group<S: Simd>(&mut self, simd: S, spare: &mut [u32]) {
         self.slots[self.count..self.count.next_multiple_of(LANES)].fill(TAKEN);
         let (crowded, crowded_count) = self.crowded_buckets(S::u32s::LEN);
-        let (mut picked, mut filled) = ([[0; 2]; LANES], 0);
+        let (mut picked, mut filled) = ([[0; 2]; MOST_CROWDED], 0);
         for (run, &bucket) in picked.iter_mut().zip(&crowded[..crowded_count]) {
             let end = self.pick_bucket(simd, bucket, filled);
             (*run, filled) = ([filled as u32, end as u32], end);
         }
         if filled == 0 {
-            scatter(&self.slots[..self.count], |at, slot| (at, slot), self.bucket_bits, 0, self.entries, self.runs);
+            scatter(&self.slots[..self.count], |at, slot| (at, slot), self.width, 0, self.entries, self.runs);
         } else {
             let left = &mut spare[..self.count - filled + LANES];
             if filled < self.count {
                 self.pick_left(simd, left);
             }
             let point = |_, at: u32| (at as usize, self.slots[at as usize]);
-            scatter(&left[..self.count - filled], point, self.bucket_bits, filled, self.entries, self.runs);
+            scatter(&left[..self.count - filled], point, self.width, filled, self.entries, self.runs);
         }
         for (run, &bucket) in picked.into_iter().zip(&crowded[..crowded_count]) {
             self.runs[bucket as usize] = run;
@@ -91,13 +93,13 @@ impl Tile<'_> {
     }
 
     /// The buckets for which a pass with this many lanes looks cheaper than moving their points, and their number.
-    fn crowded_buckets(&mut self, lanes: usize) -> ([u32; LANES], usize) {
-        let (mut crowded, mut found, mut covered) = ([0; LANES], 0, 0);
+    fn crowded_buckets(&mut self, lanes: usize) -> ([u32; MOST_CROWDED], usize) {
+        let (mut crowded, mut found, mut covered) = ([0; MOST_CROWDED], 0, 0);
         self.runs.fill([0; 2]);
         for sample in 0..SAMPLES {
-            let bucket = self.slots[sample * self.count / SAMPLES] >> self.bucket_bits;
+            let bucket = self.width.bucket_of(self.slots[sample * self.count / SAMPLES]) as u32;
             let seen = advance(&mut self.runs[bucket as usize][0]) + 1;
-            if seen == SAMPLES / lanes.min(LANES) + 1 {
+            if seen == SAMPLES / MOST_CROWDED.min(3 * lanes / 2) + 1 {
                 (crowded[found], found) = (bucket, found + 1);
             }
         }
@@ -108,7 +110,7 @@ impl Tile<'_> {
     /// Appends the bucket's entries to the first `filled`, and gives their end.
     #[inline(always)]
     fn pick_bucket<S: Simd>(&mut self, simd: S, bucket: u32, mut filled: usize) -> usize {
-        let (first, width) = (bucket << self.bucket_bits, 1 << self.bucket_bits);
+        let (first, width) = (bucket * self.width.slots, self.width.slots);
         let (mut at, taken) = (S::u32s::from_fn(simd, |lane| lane as u32), S::u32s::splat(simd, TAKEN));
         let entries = &mut *self.entries;
         for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact_mut(S::u32s::LEN) {
@@ -141,7 +143,7 @@ impl Tile<'_> {
 fn scatter(
     items: &[u32],
     point: impl Fn(usize, u32) -> (usize, u32),
-    bucket_bits: u32,
+    width: BucketWidth,
     first: usize,
     entries: &mut [u32],
     runs: &mut [Run],
@@ -151,12 +153,13 @@ fn scatter(
         if item % 8 == 0 {
             simd::prefetch(entries.as_ptr().wrapping_add(first + item));
         }
-        runs[(point(item, word).1 >> bucket_bits) as usize][1] += 1;
+        runs[width.bucket_of(point(item, word).1)][1] += 1;
     });
     runs.iter_mut().fold(first as u32, |begin, run| begin + std::mem::replace(run, [begin; 2])[1]);
     for_each_unrolled(items, |item, word| {
         let (at, slot) = point(item, word);
-        let within = slot & ((1 << bucket_bits) - 1);
-        entries[advance(&mut runs[(slot >> bucket_bits) as usize][1])] = within << HALF_BITS | at as u32;
+        let bucket = width.bucket_of(slot);
+        let within = slot - bucket as u32 * width.slots;
+        entries[advance(&mut runs[bucket][1])] = within << HALF_BITS | at as u32;
     });
 }
