@@ -21,6 +21,11 @@
 #define CELLFOLD_VERSION_PATCH 0
 
 /**
+ * The list and the rank of a node that no head reaches.
+ */
+#define CELLFOLD_UNLISTED 4294967295
+
+/**
  * The version of `cellfold_grid` and of the rule that finds a point's slot. The visitor checks it.
  */
 #define CELLFOLD_LAYOUT_VERSION 1
@@ -54,6 +59,11 @@ typedef struct cellfold_cells cellfold_cells;
  * Where work runs and arrays live: the CPU, or one GPU and a stream. The same calls work on both.
  */
 typedef struct cellfold_context cellfold_context;
+
+/**
+ * Turns index lists into arrays, and arrays into index lists. It owns its result and its scratch.
+ */
+typedef struct cellfold_lists cellfold_lists;
 
 /**
  * The scratch for sorts. It keeps no result, so one sorter serves any number of arrays.
@@ -308,6 +318,109 @@ typedef void (*cellfold_task)(size_t index, void *data);
  * returns when all have returned. `cellfold/openmp.h` has one.
  */
 typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task task, void *data);
+
+/**
+ * Options of a `cellfold_lists`.
+ */
+typedef struct cellfold_lists_options {
+    uint32_t size;
+    /**
+     * 1 to get the view's `list`.
+     */
+    uint32_t keep_lists;
+    /**
+     * 1 to get the view's `rank`.
+     */
+    uint32_t keep_ranks;
+} cellfold_lists_options;
+
+/**
+ * Singly linked lists whose links are indices into one pool of nodes, such as the `head` and `next` of a cell list.
+ */
+typedef struct cellfold_links {
+    uint32_t size;
+    /**
+     * The type of `next` and `heads`: `CELLFOLD_I32`, `CELLFOLD_U32`, `CELLFOLD_I64` or `CELLFOLD_U64`.
+     */
+    cellfold_scalar scalar;
+    /**
+     * The nodes in the pool, at most 4,000,000,000.
+     */
+    uint64_t count;
+    /**
+     * The first node's link, in context memory. Only `cellfold_lists_link` writes it.
+     */
+    void *next;
+    /**
+     * Bytes from one node's link to the next one's; it may be negative. 0 means packed.
+     */
+    ptrdiff_t next_stride;
+    /**
+     * The number of heads, at most 4,000,000,000.
+     */
+    uint64_t list_count;
+    /**
+     * Each list's first node, or `end` for an empty list; in context memory. Only `cellfold_lists_link` writes it.
+     */
+    void *heads;
+    /**
+     * As `next_stride`.
+     */
+    ptrdiff_t heads_stride;
+    /**
+     * The link that ends a list, usually -1 with base 0 and 0 with base 1. For an unsigned type -1 is its largest
+     * value. If it is a node's index, that node is in no list.
+     */
+    int64_t end;
+    /**
+     * 0 or 1: the index of the first node. Results and messages count nodes, lists, ranks and offsets from it too.
+     */
+    uint32_t index_base;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} cellfold_links;
+
+/**
+ * Lists as arrays. The arrays are in context memory and belong to the handle; each flatten overwrites them. They move
+ * only when a flatten or a reserve is larger than any before. A kernel can take the view by value.
+ */
+typedef struct cellfold_lists_view {
+    uint32_t size;
+    /**
+     * As in the links.
+     */
+    uint32_t index_base;
+    /**
+     * The nodes in the pool.
+     */
+    uint64_t count;
+    /**
+     * One word: the number of lists. `cellfold_lists_get_counts` brings it to the host.
+     */
+    const uint32_t *list_count;
+    /**
+     * One word: the number of nodes in the lists, and so in `order`.
+     */
+    const uint32_t *listed_count;
+    /**
+     * An entry for each list, and one more. List `l` holds entries `start[l]` up to `start[l + 1]` of `order`.
+     */
+    const uint32_t *start;
+    /**
+     * The nodes, list by list, each list from its head to its tail.
+     */
+    const uint32_t *order;
+    /**
+     * NULL, or the list of each node in the pool, or `CELLFOLD_UNLISTED`.
+     */
+    const uint32_t *list;
+    /**
+     * NULL, or each node's place in its list, or `CELLFOLD_UNLISTED`.
+     */
+    const uint32_t *rank;
+} cellfold_lists_view;
 
 /**
  * What to sort, and where to. The arrays are in context memory, packed, and aligned for their elements. An output may
@@ -612,6 +725,66 @@ cellfold_status cellfold_upload(struct cellfold_context *context, const void *fr
  * Copies from context memory to host memory. Waits, and then reports as `cellfold_context_synchronize` does.
  */
 cellfold_status cellfold_download(struct cellfold_context *context, const void *from, size_t bytes, void *to_host);
+
+/**
+ * Creates a handle with an empty result. `options` may be NULL. Waits.
+ */
+cellfold_status cellfold_lists_create(struct cellfold_context *context,
+                                      const struct cellfold_lists_options *options,
+                                      struct cellfold_lists **lists);
+
+/**
+ * Frees the handle and its result. NULL is allowed.
+ */
+void cellfold_lists_destroy(struct cellfold_lists *lists);
+
+/**
+ * Makes room, so that no call with up to `count` nodes and `list_count` heads allocates or waits. A `list_count` of 0
+ * makes room to find the heads. If the handle has to grow, this waits and the result is emptied.
+ */
+cellfold_status cellfold_lists_reserve(struct cellfold_lists *lists, uint64_t count, uint64_t list_count);
+
+/**
+ * Turns the lists into arrays. Nodes that no head reaches are left out, whatever their links hold. If `links.heads` is
+ * NULL, every node that no link names is a head, and the lists come in the order of their heads.
+ *
+ * A cycle, a tail that two lists share and a link out of range are errors that name a node; on the GPU they are
+ * reported through the status word, by the next waiting call. A failure leaves no lists, and `start` says that each is
+ * empty. The result is the same on every back end and thread count. Waits only if it has to grow.
+ */
+cellfold_status cellfold_lists_flatten(struct cellfold_lists *lists, const struct cellfold_links *links);
+
+/**
+ * The way back: writes `links.next` of every node in the lists, and `links.heads` unless it is NULL. `start` has
+ * `links.list_count + 1` entries and `order` has `order_count`, of which `start` may use fewer. Both are in context
+ * memory and laid out as in a `cellfold_lists_view`; a cell list's `start` and `index` fit too.
+ *
+ * If `start` does not ascend, or a node is out of range or in `order` twice, nothing is written and the error is
+ * reported as for `cellfold_lists_flatten`. The handle's result stays as it is. Waits only if it has to grow.
+ */
+cellfold_status cellfold_lists_link(struct cellfold_lists *lists,
+                                    const uint32_t *start,
+                                    const uint32_t *order,
+                                    uint64_t order_count,
+                                    const struct cellfold_links *links);
+
+/**
+ * Fills `view`, whose `size` you set, for the last flatten. Never waits: on the GPU, read the arrays in stream order.
+ */
+cellfold_status cellfold_lists_get_view(const struct cellfold_lists *lists, struct cellfold_lists_view *view);
+
+/**
+ * Gives the number of lists, and of nodes in them. Waits, and then reports as `cellfold_context_synchronize` does; the
+ * counts are 0 after any failure.
+ */
+cellfold_status cellfold_lists_get_counts(const struct cellfold_lists *lists,
+                                          uint64_t *list_count,
+                                          uint64_t *listed_count);
+
+/**
+ * Gives the bytes of context memory that the handle holds: its result and its scratch.
+ */
+cellfold_status cellfold_lists_bytes_held(const struct cellfold_lists *lists, uint64_t *bytes);
 
 /**
  * Creates a sorter, which holds little until it sorts or reserves. Waits.

@@ -6,5 +6,6 @@ mod arguments;
 mod cells;
 mod context;
 mod geometry;
+mod links;
 mod sort;
 mod status;
