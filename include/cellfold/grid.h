@@ -12,12 +12,17 @@
 
 #ifdef __CUDACC__
 #define CELLFOLD_INLINE static __host__ __device__ __forceinline__
+#elif defined(__GNUC__)
+#define CELLFOLD_INLINE static inline __attribute__((always_inline))
 #else
 #define CELLFOLD_INLINE static inline
 #endif
 
+/* With everything inlined and unrolled, a location or a visitor stays in registers. */
 #ifdef __CUDA_ARCH__
 #define CELLFOLD_UNROLL _Pragma("unroll")
+#elif defined(__GNUC__) && __GNUC__ >= 8 && !defined(__CUDACC__)
+#define CELLFOLD_UNROLL _Pragma("GCC unroll 3")
 #else
 #define CELLFOLD_UNROLL
 #endif

@@ -20,6 +20,19 @@
 
 #include <cellfold/grid.h>
 
+#ifdef __GNUC__
+#define CELLFOLD_SELDOM_(condition) __builtin_expect(condition, 0)
+#else
+#define CELLFOLD_SELDOM_(condition) (condition)
+#endif
+
+/* A place on one axis of a visit: a cell in the box, its image, and how many cells are left, itself included. */
+typedef struct cellfold_cursor_ {
+    int64_t cell;
+    int32_t image;
+    uint32_t left;
+} cellfold_cursor_;
+
 typedef struct cellfold_visitor {
     /* The particle met. */
     uint32_t rank;
@@ -32,62 +45,99 @@ typedef struct cellfold_visitor {
     /* The position that the visit is around. */
     double center[3];
 
-    const cellfold_cells_view *view_;
-    uint32_t self_;
-    /* Cells are counted from the box's first, without wrapping. */
-    int64_t low_[3], high_[3], next_[3];
+    /* Copies, which the compiler need not load again after each store in your loop. */
+    const cellfold_grid *grid_;
+    const uint32_t *start_;
+    const void *positions_;
+    uint32_t base_, scalar_, dimensions_, hashed_;
+    float single_center_[3], single_shift_[3];
+    /* The rank that the visit is around, or UINT32_MAX; and that rank if it lies ahead in this run, else `end`. */
+    uint32_t self_, stop_;
+    cellfold_cursor_ first_[3], at_[3];
 } cellfold_visitor;
+
+#define CELLFOLD_READ_POSITION_(type, positions, dimensions, rank, position)           \
+    do {                                                                               \
+        const type *parts = (const type *)(positions) + (size_t)(rank) * (dimensions); \
+        (position)[0] = parts[0], (position)[1] = parts[1],                            \
+        (position)[2] = CELLFOLD_SELDOM_((dimensions) == 2) ? 0 : parts[2];            \
+    } while (0)
+
+CELLFOLD_INLINE void cellfold_position_(const void *positions, cellfold_scalar scalar, uint32_t dimensions,
+                                        uint32_t rank, double position[3]) {
+    if (scalar == CELLFOLD_F32) {
+        CELLFOLD_READ_POSITION_(float, positions, dimensions, rank, position);
+    } else {
+        CELLFOLD_READ_POSITION_(double, positions, dimensions, rank, position);
+    }
+}
 
 /* The wrapped position of the particle at `rank`, with 0 as z in 2D. The list must keep positions. */
 CELLFOLD_INLINE void cellfold_cells_position(const cellfold_cells_view *view, uint32_t rank, double position[3]) {
-    size_t dimensions = view->grid->dimensions, first = rank * dimensions;
-    if (view->scalar == CELLFOLD_F32) {
-        const float *parts = (const float *)view->positions + first;
-        position[0] = parts[0], position[1] = parts[1], position[2] = dimensions == 3 ? parts[2] : 0;
-    } else {
-        const double *parts = (const double *)view->positions + first;
-        position[0] = parts[0], position[1] = parts[1], position[2] = dimensions == 3 ? parts[2] : 0;
+    cellfold_position_(view->positions, view->scalar, view->grid->dimensions, rank, position);
+}
+
+/* Finds the cells within reach along one axis. Returns 0 if a build would refuse the center. */
+CELLFOLD_INLINE int cellfold_cursor_start_(cellfold_cursor_ *cursor, const cellfold_grid_axis *axis,
+                                           const double center[3], uint32_t hashed) {
+    double along = cellfold_depth_in_cells_(axis, cellfold_depth_(axis, center));
+    /* The margin covers rounding. Its cap keeps a visit within 4 cells, which a hashed grid holds apart. */
+    double margin = cellfold_multiply_(cellfold_add_(along < 0 ? -along : along, axis->reach), 1e-14);
+    double reach = cellfold_add_(axis->reach, margin < 0.25 ? margin : 0.25);
+    int64_t low = cellfold_floor_(cellfold_add_(along, -reach)), high = cellfold_floor_(cellfold_add_(along, reach));
+    cursor->cell = low, cursor->image = 0;
+    if (low < 0 || high >= axis->cells) {
+        int64_t cell = cellfold_floor_(along);
+        if (!cellfold_in_range_(axis, cell)) return 0;
+        if (!axis->periodic) {
+            /* So far out that the sums above round to whole cells. */
+            if (hashed && (low < cell - 2 || high > cell + 2 || high - 3 > low)) low = cell - 1, high = cell + 1;
+            low = cellfold_fold_(axis, low, &cursor->image), high = cellfold_fold_(axis, high, &cursor->image);
+        }
+        cursor->cell = cellfold_fold_(axis, low, &cursor->image);
+    }
+    cursor->left = (uint32_t)(high - low + 1);
+    return 1;
+}
+
+/* Returns whether cells are left. */
+CELLFOLD_INLINE int cellfold_cursor_advance_(cellfold_cursor_ *cursor, const cellfold_grid_axis *axis, uint32_t by) {
+    cursor->cell += by;
+    if (cursor->cell == axis->cells && axis->cells) cursor->cell = 0, cursor->image++;
+    return (cursor->left -= by) != 0;
+}
+
+CELLFOLD_INLINE void cellfold_visitor_clear_(cellfold_visitor *visitor, const cellfold_cells_view *view) {
+    const cellfold_cursor_ nowhere = {0, 0, 0};
+    visitor->rank = visitor->end = visitor->stop_ = visitor->dimensions_ = visitor->hashed_ = 0;
+    visitor->self_ = UINT32_MAX;
+    visitor->grid_ = view->grid, visitor->start_ = view->start, visitor->positions_ = view->positions;
+    visitor->base_ = view->index_base, visitor->scalar_ = view->scalar;
+    CELLFOLD_UNROLL
+    for (int a = 0; a < 3; a++) {
+        visitor->shift[a] = visitor->center[a] = 0, visitor->single_shift_[a] = visitor->single_center_[a] = 0;
+        visitor->image[a] = 0, visitor->first_[a] = visitor->at_[a] = nowhere;
     }
 }
 
-CELLFOLD_INLINE int cellfold_visit_nothing_(cellfold_visitor *visitor, const cellfold_cells_view *view) {
-    memset(visitor, 0, sizeof *visitor);
-    visitor->view_ = view, visitor->self_ = UINT32_MAX, visitor->high_[2] = -1;
-    return 0;
-}
-
-/* Starts a visit around any position, inside the box or not; z is ignored in 2D. The view must outlive the visit.
- * Returns 0, and the visit meets nothing, if this header does not match the library, if the last build failed or was
- * from ids, or if a build would refuse the position. */
+/* Starts a visit around any position, inside the box or not; z is ignored in 2D. Returns 0, and the visit meets
+ * nothing, if this header does not match the library, if the last build failed or was from ids, or if a build would
+ * refuse the position. */
 CELLFOLD_INLINE int cellfold_visit_position(cellfold_visitor *visitor, const cellfold_cells_view *view, double x,
                                             double y, double z) {
     const cellfold_grid *grid = view->grid;
-    int placed = 1;
-    cellfold_visit_nothing_(visitor, view);
+    cellfold_visitor_clear_(visitor, view);
     if (view->layout_version != CELLFOLD_LAYOUT_VERSION) return 0;
     if (grid->layout != CELLFOLD_GRID_DENSE && grid->layout != CELLFOLD_GRID_HASHED) return 0;
-    visitor->center[0] = x, visitor->center[1] = y, visitor->center[2] = grid->dimensions == 3 ? z : 0;
+    visitor->dimensions_ = grid->dimensions, visitor->hashed_ = grid->layout == CELLFOLD_GRID_HASHED;
+    visitor->center[0] = x, visitor->center[1] = y, visitor->center[2] = z = grid->dimensions == 3 ? z : 0;
+    if (!(cellfold_is_finite_(x) & cellfold_is_finite_(y) & cellfold_is_finite_(z))) return 0;
     CELLFOLD_UNROLL
     for (int a = 0; a < 3; a++) {
-        const cellfold_grid_axis *axis = &grid->axes[a];
-        double along = cellfold_depth_in_cells_(axis, cellfold_depth_(axis, visitor->center));
-        int64_t cell = cellfold_floor_(along);
-        placed &= cellfold_is_finite_(visitor->center[a]) & cellfold_in_range_(axis, cell);
-        /* The margin covers rounding. Its cap keeps a visit within 4 cells, which a hashed grid holds apart. */
-        double margin = cellfold_multiply_((along < 0 ? -along : along) + axis->reach, 1e-14);
-        double reach = cellfold_add_(axis->reach, margin < 0.25 ? margin : 0.25);
-        int64_t low = cellfold_floor_(cellfold_add_(along, -reach)),
-                high = cellfold_floor_(cellfold_add_(along, reach));
-        if (grid->layout == CELLFOLD_GRID_HASHED && !axis->periodic &&
-            (low < cell - 2 || high > cell + 2 || high - 3 > low)) {
-            low = cell - 1, high = cell + 1; /* so far out that the sums above round to whole cells */
-        }
-        if (!axis->periodic) {
-            low = cellfold_fold_(axis, low, &visitor->image[a]), high = cellfold_fold_(axis, high, &visitor->image[a]);
-        }
-        visitor->next_[a] = visitor->low_[a] = low, visitor->high_[a] = high;
+        if (!cellfold_cursor_start_(&visitor->first_[a], &grid->axes[a], visitor->center, visitor->hashed_)) return 0;
+        visitor->at_[a] = visitor->first_[a], visitor->single_center_[a] = (float)visitor->center[a];
     }
-    return placed ? 1 : cellfold_visit_nothing_(visitor, view);
+    return 1;
 }
 
 /* Starts a visit around the particle at `rank`. It leaves out the particle itself, but not its other images. Returns 0
@@ -95,7 +145,8 @@ CELLFOLD_INLINE int cellfold_visit_position(cellfold_visitor *visitor, const cel
 CELLFOLD_INLINE int cellfold_visit_particle(cellfold_visitor *visitor, const cellfold_cells_view *view, uint32_t rank) {
     double position[3];
     if (view->layout_version != CELLFOLD_LAYOUT_VERSION || !view->positions || rank >= view->grid->count) {
-        return cellfold_visit_nothing_(visitor, view);
+        cellfold_visitor_clear_(visitor, view);
+        return 0;
     }
     cellfold_cells_position(view, rank, position);
     int started = cellfold_visit_position(visitor, view, position[0], position[1], position[2]);
@@ -103,52 +154,83 @@ CELLFOLD_INLINE int cellfold_visit_particle(cellfold_visitor *visitor, const cel
     return started;
 }
 
-/* Moves to the next run: ranks `rank` up to `end`, at least one, which share `shift`. Returns 0 after the last. This is
- * for an inner loop of your own, in float or vectorized, in place of cellfold_visitor_next. Runs leave nobody out: the
- * visited particle itself comes with an `image` of zeros. */
-CELLFOLD_INLINE int cellfold_visitor_next_run(cellfold_visitor *visitor) {
-    const cellfold_cells_view *view = visitor->view_;
-    const cellfold_grid *grid = view->grid;
-    int64_t *next = visitor->next_;
-    while (next[2] <= visitor->high_[2]) {
-        int64_t x = cellfold_fold_(&grid->axes[0], next[0], &visitor->image[0]);
-        int64_t y = cellfold_fold_(&grid->axes[1], next[1], &visitor->image[1]);
-        int64_t z = cellfold_fold_(&grid->axes[2], next[2], &visitor->image[2]);
-        /* Cells along x have adjacent slots, up to the end of the box or of a hashed block. */
-        int64_t length = visitor->high_[0] - next[0] + 1;
-        if (grid->axes[0].cells && length > grid->axes[0].cells - x) length = grid->axes[0].cells - x;
-        if (grid->layout == CELLFOLD_GRID_HASHED && length > 4 - (x & 3)) length = 4 - (x & 3);
-        const uint32_t *start = view->start + cellfold_grid_cell_slot(grid, x, y, z);
-        visitor->rank = start[0] - view->index_base, visitor->end = start[length] - view->index_base;
-        if ((next[0] += length) > visitor->high_[0]) {
-            next[0] = visitor->low_[0];
-            if (++next[1] > visitor->high_[1]) next[1] = visitor->low_[1], next[2]++;
-        }
-        if (visitor->rank == visitor->end) continue;
-        if (visitor->image[0] | visitor->image[1] | visitor->image[2]) {
-            cellfold_grid_shift(grid, visitor->image, visitor->shift);
-        } else {
-            visitor->shift[0] = visitor->shift[1] = visitor->shift[2] = 0;
-        }
-        return 1;
+CELLFOLD_INLINE void cellfold_visitor_take_image_(cellfold_visitor *visitor) {
+    const cellfold_cursor_ *at = visitor->at_;
+    int32_t *image = visitor->image;
+    if ((image[0] ^ at[0].image) | (image[1] ^ at[1].image) | (image[2] ^ at[2].image)) {
+        image[0] = at[0].image, image[1] = at[1].image, image[2] = at[2].image;
+        cellfold_grid_shift(visitor->grid_, image, visitor->shift);
+        CELLFOLD_UNROLL
+        for (int a = 0; a < 3; a++) visitor->single_shift_[a] = (float)visitor->shift[a];
     }
-    visitor->rank = visitor->end = 0;
+    int holds_self = visitor->self_ - visitor->rank < visitor->end - visitor->rank && !(image[0] | image[1] | image[2]);
+    visitor->stop_ = holds_self ? visitor->self_ : visitor->end;
+}
+
+/* Moves to the next run: ranks `rank` up to `end`, at least one, which share `shift`. Returns 0 after the last. This is
+ * for an inner loop of your own, in place of cellfold_visitor_next. Runs leave nobody out: the visited particle itself
+ * comes with an `image` of zeros. */
+CELLFOLD_INLINE int cellfold_visitor_next_run(cellfold_visitor *visitor) {
+    const cellfold_grid_axis *axes = visitor->grid_->axes;
+    cellfold_cursor_ *at = visitor->at_;
+    while (at[2].left) {
+        /* Cells along x have adjacent slots, up to the end of the box or of a hashed block. */
+        uint32_t length = (uint32_t)(axes[0].cells - at[0].cell);
+        if (visitor->hashed_) {
+            uint32_t in_block = 4 - ((uint32_t)at[0].cell & 3);
+            if (!axes[0].cells || axes[0].cells - at[0].cell > in_block) length = in_block;
+        }
+        if (length > at[0].left) length = at[0].left;
+        const uint32_t *start =
+            visitor->start_ + cellfold_grid_cell_slot(visitor->grid_, at[0].cell, at[1].cell, at[2].cell);
+        visitor->rank = start[0] - visitor->base_, visitor->end = start[length] - visitor->base_;
+        cellfold_visitor_take_image_(visitor);
+        if (!cellfold_cursor_advance_(&at[0], &axes[0], length)) {
+            at[0] = visitor->first_[0];
+            if (!cellfold_cursor_advance_(&at[1], &axes[1], 1)) {
+                at[1] = visitor->first_[1];
+                cellfold_cursor_advance_(&at[2], &axes[2], 1);
+            }
+        }
+        if (visitor->rank != visitor->end) return 1;
+    }
+    visitor->rank = visitor->end = visitor->stop_ = 0;
     return 0;
 }
 
 /* Moves to the next particle. Returns 0 after the last. */
 CELLFOLD_INLINE int cellfold_visitor_next(cellfold_visitor *visitor) {
-    do {
-        if (++visitor->rank >= visitor->end && !cellfold_visitor_next_run(visitor)) return 0;
-    } while (visitor->rank == visitor->self_ && !(visitor->image[0] | visitor->image[1] | visitor->image[2]));
+    visitor->rank++;
+    while (CELLFOLD_SELDOM_(visitor->rank >= visitor->stop_)) {
+        if (visitor->rank < visitor->end) {
+            visitor->rank++, visitor->stop_ = visitor->end;
+        } else if (!cellfold_visitor_next_run(visitor)) {
+            return 0;
+        }
+    }
     return 1;
 }
 
 /* Gives the vector from the center to the image met, and returns its squared length. The list must keep positions. */
 CELLFOLD_INLINE double cellfold_visitor_separation(const cellfold_visitor *visitor, double separation[3]) {
-    cellfold_cells_position(visitor->view_, visitor->rank, separation);
+    cellfold_position_(visitor->positions_, visitor->scalar_, visitor->dimensions_, visitor->rank, separation);
     CELLFOLD_UNROLL
     for (int a = 0; a < 3; a++) separation[a] = separation[a] - visitor->center[a] + visitor->shift[a];
+    return separation[0] * separation[0] + separation[1] * separation[1] + separation[2] * separation[2];
+}
+
+/* The same in float, which is faster for f32 positions, and much faster on a card with few f64 units. */
+CELLFOLD_INLINE float cellfold_visitor_separation_f32(const cellfold_visitor *visitor, float separation[3]) {
+    if (!CELLFOLD_SELDOM_(visitor->scalar_ != CELLFOLD_F32)) {
+        CELLFOLD_READ_POSITION_(float, visitor->positions_, visitor->dimensions_, visitor->rank, separation);
+        CELLFOLD_UNROLL
+        for (int a = 0; a < 3; a++)
+            separation[a] = separation[a] - visitor->single_center_[a] + visitor->single_shift_[a];
+    } else {
+        double exact[3];
+        cellfold_visitor_separation(visitor, exact);
+        separation[0] = (float)exact[0], separation[1] = (float)exact[1], separation[2] = (float)exact[2];
+    }
     return separation[0] * separation[0] + separation[1] * separation[1] + separation[2] * separation[2];
 }
 
