@@ -1,6 +1,7 @@
 # make            the archive, the shared library and the header
 # make demo       bin a system, check it and time it; POINTS=file.f32 WIDTH=1.5 takes your own
 # make test       every test
+# make memcheck   the C tests at their smallest sizes, under valgrind
 # make bench      ours beside each baseline; SUITE=cells chooses, and CASES=... narrows it
 # make fetch-nvcc NVIDIA's compiler from its wheels, into .cuda
 # NVCC=none builds for the CPU alone; CELLFOLD_CUDA_ARCHS="86 89" chooses the cards.
@@ -30,7 +31,7 @@ CUDA_LIBS = -L$(dir $(shell command -v $(NVCC)))../lib $(SYSTEM_LIBS)
 with_nvcc = $(if $(filter none,$(NVCC)),,$(1))
 programs = $(addprefix build/,$(basename $(wildcard $(1))))
 
-.PHONY: all demo test test-programs examples bench fetch-nvcc clean FORCE
+.PHONY: all demo test test-programs memcheck examples bench bench-programs fetch-nvcc clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -48,10 +49,12 @@ include/cellfold.h: build/cargo.json
 	cmp -s "$$header" $@ || cp "$$header" $@
 
 # Sealing: a raw Rust archive would replace the host's sqrt and fmod, and clash with any other Rust archive.
+# Imports of the code that ld drops must go too: it makes the weak ones strong, and older C libraries lack those.
 build/cellfold.o: $(RAW_ARCHIVE)
 	$(LD) -r --gc-sections --force-group-allocation -o $@ $< \
 	    $$($(NM) -g --defined-only --quiet $< 2>/dev/null | sed -n 's/.* T \(cellfold_.*\)/-u \1/p')
-	$(OBJCOPY) -w --keep-global-symbol='cellfold_*' -R .llvmbc -R .llvmcmd --strip-debug $@
+	$(OBJCOPY) -w --keep-global-symbol='cellfold_*' -R .llvmbc -R .llvmcmd --strip-debug \
+	    $$($(NM) -u $@ | sed 's/.* /--strip-unneeded-symbol=/') $@
 
 $(ARCHIVE): build/cellfold.o
 	@mkdir -p $(@D)
@@ -93,17 +96,24 @@ build/c-tests/cuda: $(call objects,c-tests/*/*.cu c-tests/support/*.c) $(ARCHIVE
 EXAMPLES := $(call programs,examples-c/*.c $(call with_nvcc,examples-c/*.cu))
 examples: $(EXAMPLES)
 
-test-programs: all build/c-tests/c $(call with_nvcc,build/c-tests/cuda) examples
+demo: build/demo/demo
+	@$< '$(POINTS)' '$(WIDTH)'
+
+test-programs: all build/c-tests/c $(call with_nvcc,build/c-tests/cuda) examples build/demo/demo
 
 test: test-programs
-	$(CARGO) test --release --locked --target-dir target
-	build/c-tests/c
-	$(call with_nvcc,build/c-tests/cuda)
+	@CARGO='$(CARGO)' CC='$(CC)' CXX='$(CXX)' bash c-tests/run
+
+memcheck: build/c-tests/c
+	CELLFOLD_TEST_QUICK=1 valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full \
+	    --show-leak-kinds=definite --errors-for-leak-kinds=definite --child-silent-after-fork=yes $< /host /cpu3
 
 # A suite is the programs benches/<suite>_*. CPU baselines get every optimization that this machine allows.
 SUITE ?= *
 BENCHES := $(call programs,$(addprefix benches/$(SUITE)_*,.c .cpp $(call with_nvcc,.cu)))
 build/benches/%.c.o build/benches/%.cpp.o: CFLAGS = -O3 -march=native
+
+bench-programs: $(BENCHES)
 
 bench: $(BENCHES)
 	@test -n "$^" || { echo "no suite is named $(SUITE)"; exit 1; }
