@@ -9,6 +9,7 @@
 CARGO ?= cargo
 OBJCOPY ?= objcopy
 NM ?= nm
+READELF ?= readelf
 CFLAGS ?= -O2 -g
 FETCHED_NVCC := $(CURDIR)/.cuda/nvidia/cu13/bin/nvcc
 ifndef NVCC
@@ -53,8 +54,9 @@ include/cellfold.h: build/cargo.json
 build/cellfold.o: $(RAW_ARCHIVE)
 	$(LD) -r --gc-sections --force-group-allocation -o $@ $< \
 	    $$($(NM) -g --defined-only --quiet $< 2>/dev/null | sed -n 's/.* T \(cellfold_.*\)/-u \1/p')
-	$(OBJCOPY) -w --keep-global-symbol='cellfold_*' -R .llvmbc -R .llvmcmd --strip-debug \
-	    $$($(NM) -u $@ | sed 's/.* /--strip-unneeded-symbol=/') $@
+	$(OBJCOPY) -w --keep-global-symbol='cellfold_*' -R .llvmbc -R .llvmcmd --strip-debug $@
+	$(READELF) -rW $@ | awk 'NF > 4 { print $$5 }' | sort -u > $@.used
+	$(OBJCOPY) $$($(NM) -u $@ | sed 's/.* //' | grep -vxFf $@.used | sed 's/^/-N /') $@
 
 $(ARCHIVE): build/cellfold.o
 	@mkdir -p $(@D)
