@@ -107,8 +107,8 @@ test: test-programs
 	@CARGO='$(CARGO)' CC='$(CC)' CXX='$(CXX)' bash c-tests/run
 
 memcheck: build/c-tests/c
-	CELLFOLD_TEST_QUICK=1 valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full \
-	    --show-leak-kinds=definite --errors-for-leak-kinds=definite --child-silent-after-fork=yes $< /host /cpu3
+	CELLFOLD_TEST_QUICK=1 valgrind --quiet --error-exitcode=1 --exit-on-first-error=yes --fair-sched=yes --leak-check=full \
+	    --show-leak-kinds=definite --errors-for-leak-kinds=definite $< /host /cpu3
 
 # A suite is the programs benches/<suite>_*. CPU baselines get every optimization that this machine allows.
 SUITE ?= *

@@ -97,7 +97,9 @@ void check_in_fork(void (*body)(void *), void *data) {
         is_forked = 1;
         alarm(120); /* a deadlock must not hang the run */
         body(data);
-        _exit(0);
+        /* On an exit, valgrind would count as lost what the parent's other threads held. */
+        execlp("true", "true", (char *)NULL);
+        _exit(2);
     }
     CHECK(child > 0 && waitpid(child, &status, 0) == child);
     CHECK_EQUAL(status, 0);
