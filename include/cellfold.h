@@ -66,6 +66,11 @@ typedef struct cellfold_context cellfold_context;
 typedef struct cellfold_lists cellfold_lists;
 
 /**
+ * Lists the nodes of pointer lists, and copies their fields to arrays and back. It owns its result and its scratch.
+ */
+typedef struct cellfold_pointer_lists cellfold_pointer_lists;
+
+/**
  * The scratch for sorts. It keeps no result, so one sorter serves any number of arrays.
  */
 typedef struct cellfold_sorter cellfold_sorter;
@@ -421,6 +426,110 @@ typedef struct cellfold_lists_view {
      */
     const uint32_t *rank;
 } cellfold_lists_view;
+
+/**
+ * Lists of your own structs, linked by pointers. All of it is in host memory, on either kind of context. Of a doubly
+ * linked list, describe one direction.
+ */
+typedef struct cellfold_pointer_links {
+    uint32_t size;
+    /**
+     * 0: each head points to a list's first node, and NULL ends the list. 1: each head points to a list's sentinel,
+     * and the list ends when it comes back there. Only a sentinel's `next` is read, so it need not be a whole node.
+     */
+    uint32_t circular;
+    /**
+     * 0 or 1: where `start`, and the lists in messages, count from.
+     */
+    uint32_t index_base;
+    /**
+     * The `sizeof` of a node.
+     */
+    uint32_t node_bytes;
+    /**
+     * The `offsetof` of the pointer to the next node.
+     */
+    size_t next_offset;
+    /**
+     * Where in a node the heads and links point: 0 for its start, or the `offsetof` of the member that chains an
+     * intrusive list.
+     */
+    size_t link_offset;
+    /**
+     * The number of lists, at most 4,000,000,000.
+     */
+    uint64_t list_count;
+    /**
+     * The address of the first list's head, which is itself a pointer.
+     */
+    const void *heads;
+    /**
+     * Bytes from one head to the next; it may be negative. 0 means an array of pointers.
+     */
+    ptrdiff_t heads_stride;
+    /**
+     * The number of arrays that hold all the nodes, such as one pool, or 0 if nodes may lie anywhere. With blocks,
+     * each pointer is checked before it is followed, and even one list is walked in parallel; the `next` of every node
+     * in them is read. Without blocks a dangling pointer cannot be detected: it is followed, as your own code would.
+     */
+    size_t block_count;
+    /**
+     * The first node of each block. A sentinel may lie inside the blocks or outside.
+     */
+    void *const *blocks;
+    /**
+     * The number of nodes in each block.
+     */
+    const uint64_t *block_lengths;
+} cellfold_pointer_links;
+
+/**
+ * A field of your struct, and the array that holds it for every node.
+ */
+typedef struct cellfold_field {
+    uint32_t size;
+    /**
+     * The field's `sizeof`. Adjacent fields, such as x, y and z, may be taken as one.
+     */
+    uint32_t bytes;
+    /**
+     * The field's `offsetof`.
+     */
+    size_t offset;
+    /**
+     * Your array, in context memory, with `bytes` bytes for each node.
+     */
+    void *array;
+} cellfold_field;
+
+/**
+ * Pointer lists as arrays. The arrays belong to the handle, and hold until its next flatten.
+ */
+typedef struct cellfold_pointer_lists_view {
+    uint32_t size;
+    /**
+     * As in the links.
+     */
+    uint32_t index_base;
+    uint64_t list_count;
+    /**
+     * The nodes in all the lists, without sentinels.
+     */
+    uint64_t count;
+    /**
+     * `list_count + 1` entries in context memory. List `l` holds entries `start[l]` up to `start[l + 1]` of `nodes`
+     * and of each field's array.
+     */
+    const uint32_t *start;
+    /**
+     * The same entries in host memory.
+     */
+    const uint32_t *host_start;
+    /**
+     * In host memory: the address of each node's struct, list by list, each list from its head to its tail.
+     */
+    void *const *nodes;
+} cellfold_pointer_lists_view;
 
 /**
  * What to sort, and where to. The arrays are in context memory, packed, and aligned for their elements. An output may
@@ -785,6 +894,52 @@ cellfold_status cellfold_lists_get_counts(const struct cellfold_lists *lists,
  * Gives the bytes of context memory that the handle holds: its result and its scratch.
  */
 cellfold_status cellfold_lists_bytes_held(const struct cellfold_lists *lists, uint64_t *bytes);
+
+/**
+ * Creates a handle with an empty result. Its work runs on the context's host threads, which
+ * `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live. Waits.
+ */
+cellfold_status cellfold_pointer_lists_create(struct cellfold_context *context, struct cellfold_pointer_lists **lists);
+
+/**
+ * Frees the handle and its result. NULL is allowed.
+ */
+void cellfold_pointer_lists_destroy(struct cellfold_pointer_lists *lists);
+
+/**
+ * Lists the nodes, at most 4,000,000,000, and changes none. A cycle that misses the sentinel, a tail that two lists
+ * share, and a pointer outside the blocks or off `link_offset` are errors that name a node. A failure leaves no lists.
+ * Waits.
+ */
+cellfold_status cellfold_pointer_lists_flatten(struct cellfold_pointer_lists *lists,
+                                               const struct cellfold_pointer_links *links);
+
+/**
+ * Copies fields of the listed nodes to your arrays, in the order of the view's `nodes`. `fields` is in host memory.
+ * No link is followed, so one flatten serves for as long as its nodes live. Waits.
+ */
+cellfold_status cellfold_pointer_lists_read_fields(struct cellfold_pointer_lists *lists,
+                                                   const struct cellfold_field *fields,
+                                                   size_t field_count);
+
+/**
+ * Copies your arrays back to these fields of the listed nodes, and changes no other byte. It first waits and reports
+ * as `cellfold_context_synchronize` does; after such a report or a bad argument, nothing has been written.
+ */
+cellfold_status cellfold_pointer_lists_write_fields(struct cellfold_pointer_lists *lists,
+                                                    const struct cellfold_field *fields,
+                                                    size_t field_count);
+
+/**
+ * Fills `view`, whose `size` you set, for the last flatten. Never waits.
+ */
+cellfold_status cellfold_pointer_lists_get_view(const struct cellfold_pointer_lists *lists,
+                                                struct cellfold_pointer_lists_view *view);
+
+/**
+ * Gives the bytes of host and context memory that the handle holds: its result and its scratch.
+ */
+cellfold_status cellfold_pointer_lists_bytes_held(const struct cellfold_pointer_lists *lists, uint64_t *bytes);
 
 /**
  * Creates a sorter, which holds little until it sorts or reserves. Waits.

@@ -6,5 +6,6 @@ pub mod cells;
 pub mod ffi;
 pub mod geometry;
 pub mod links;
+pub mod nodes;
 pub mod runtime;
 pub mod sort;

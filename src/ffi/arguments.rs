@@ -33,6 +33,19 @@ pub(super) unsafe fn write<T>(name: &str, to: *mut T, value: T) -> Result<()> {
     check_pointer(name, to).map(|()| unsafe { to.write(value) })
 }
 
+/// An array in host memory. An empty one may be null.
+///
+/// # Safety
+/// `first` is null, or holds `count` elements that nothing changes meanwhile.
+pub(super) unsafe fn slice<'a, T>(name: &str, first: *const T, count: usize) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    crate::runtime::checked_count(&format!("the length of {name}"), count as u64)?;
+    // SAFETY: the caller's promise.
+    check_pointer(name, first).map(|()| unsafe { std::slice::from_raw_parts(first, count) })
+}
+
 /// Stores a new handle, or null if making it fails.
 ///
 /// # Safety

@@ -7,5 +7,7 @@ mod cells;
 mod context;
 mod geometry;
 mod links;
+mod nodes;
+mod pointer_lists;
 mod sort;
 mod status;

@@ -5,6 +5,7 @@ mod cuda;
 mod faults;
 mod indices;
 mod job;
+pub mod pointers;
 
 pub use indices::{IndexLayout, IndexLists, LinkType};
 pub use job::{LINKS_END, LinkColumn};

@@ -10,7 +10,7 @@ use crate::runtime::{Buffer, Executor, MAX_COUNT, Result, SharedSlice, share};
 use marks::Marks;
 
 /// The nodes that make a thread worth waking.
-const GRAIN: usize = 1 << 16;
+pub const GRAIN: usize = 1 << 16;
 
 /// Lists whose nodes are numbered from 0. A link is read as a node, `LINKS_END` or `LINKS_BAD`.
 pub trait Pool: Sync {

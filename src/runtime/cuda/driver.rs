@@ -62,6 +62,8 @@ driver_functions! {
     cuThreadExchangeStreamCaptureMode(*mut sys::CUstreamCaptureMode);
     cuMemAlloc_v2(*mut *mut u8, usize);
     cuMemFree_v2(*mut u8);
+    cuMemHostAlloc(*mut *mut u8, usize, c_uint);
+    cuMemFreeHost(*mut u8);
     cuMemcpyAsync(*mut u8, *const u8, usize, CUstream);
     cuMemsetD32Async(*mut u32, c_uint, usize, CUstream);
     cuPointerGetAttributes(c_uint, *const sys::CUpointer_attribute, *const *mut c_void, *const u8);

@@ -76,6 +76,22 @@ impl<'a> Gpu<'a> {
         let _ = self.relaxed(|| unsafe { (self.driver.cuMemFree_v2)(memory) });
     }
 
+    /// Page-locked host memory, which the GPU copies from and to at the full rate of its link.
+    pub fn allocate_pinned(&self, bytes: usize) -> Result<*mut u8> {
+        self.refuse_capture("allocate")?;
+        let mut memory = null_mut();
+        // SAFETY: the out-pointer is a local.
+        let code = self.relaxed(|| unsafe { (self.driver.cuMemHostAlloc)(&mut memory, bytes, 0) });
+        code.check(format_args!("pin {bytes} bytes of host memory")).map(|()| memory)
+    }
+
+    /// # Safety
+    /// `memory` came from [`allocate_pinned`](Self::allocate_pinned), and nothing enqueued later uses it.
+    pub unsafe fn free_pinned(&self, memory: *mut u8) {
+        // SAFETY: the caller's promise.
+        let _ = self.relaxed(|| unsafe { (self.driver.cuMemFreeHost)(memory) });
+    }
+
     /// Enqueues `count` copies of `value`.
     ///
     /// # Safety
