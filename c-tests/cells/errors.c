@@ -100,6 +100,8 @@ TEST(cells_bad_points_and_boxes) {
     CHECK_ARGUMENTS_FAIL(points.stride = 28, argument, "a multiple of 8");
     CHECK_ARGUMENTS_FAIL(points.stride = PTRDIFF_MIN, argument, "check its count and stride");
     CHECK_ARGUMENTS_FAIL(points.count = (uint64_t)-1, limit, "past the limit of 4000000000");
+    CHECK_ARGUMENTS_FAIL((points.z = cells_view(cells).positions, points.count = 50), argument,
+                         "this list's own result");
     CHECK_ARGUMENTS_FAIL(box.size -= 8, argument, "box.size is 104");
     CHECK_ARGUMENTS_FAIL(box.periodic[1] = 2, argument, "box.periodic[1] is 2");
     CHECK_ARGUMENTS_FAIL(box.origin[2] = NAN, argument, "box.origin");
@@ -109,6 +111,15 @@ TEST(cells_bad_points_and_boxes) {
     CHECK_ARGUMENTS_FAIL((box.vectors[1][1] = 0, box.vectors[1][0] = 2), argument, "singular");
     CHECK_ARGUMENTS_FAIL(box.vectors[0][0] = 1e-4, limit, "over 1024 times");
     CHECK_ARGUMENTS_FAIL(box.vectors[0][0] = 1e200, limit, "1e150");
+    cellfold_cells_destroy(cells);
+}
+
+TEST(cells_width_past_what_a_visit_counts) {
+    scene input = new_scene(1000, 1);
+    input.options.cell_counts[0] = 1 << 21;
+    orthogonal_box(&input, 1, 1, 1, 1);
+    cellfold_cells *cells = create_for_scene(context, &input);
+    CHECK_FAILS(build_scene(context, cells, &input), CELLFOLD_ERROR_LIMIT, "spans over 1073741824 cells");
     cellfold_cells_destroy(cells);
 }
 
@@ -182,6 +193,8 @@ TEST(cells_bad_ids) {
     CHECK_BUILD_FAILS(cellfold_cells_build_from_ids(cells, ids, 1, input.count, &points), argument, "stride of ids");
     CHECK_BUILD_FAILS(cellfold_cells_build_from_ids(cells, ids, 0, input.count, NULL), argument, "points is NULL");
     CHECK_BUILD_FAILS(cellfold_cells_build_from_ids(cells, ids, 0, 5, &points), argument, "but count is 5");
+    CHECK_BUILD_FAILS(cellfold_cells_build_from_ids(cells, cells_view(cells).slot, 0, input.count, &points), argument,
+                      "own result");
     points.z = NULL;
     CHECK_BUILD_FAILS(cellfold_cells_build(cells, &points, NULL), argument, "cell_counts[2] is 5");
     cellfold_cells_destroy(cells);

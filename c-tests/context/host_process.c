@@ -149,14 +149,14 @@ static int is_same_mode(const fenv_t *a, const fenv_t *b) {
 #endif
 }
 
-/* The scheduler's threads have a mode of their own. */
+/* A scheduler is called in the host's mode, and its tasks leave that as it is. */
 static void hostile_for(void *kept, size_t count, cellfold_task task, void *data) {
     fenv_t before, after;
     fegetenv(&before);
     const fenv_t hostile = enter_hostile_mode();
     for (size_t i = 0; i < count; i++) task(i, data);
     fegetenv(&after), fesetenv(&before);
-    *(int *)kept &= is_same_mode(&hostile, &after);
+    *(int *)kept &= is_same_mode(&hostile, &before) && is_same_mode(&hostile, &after);
 }
 
 TEST(context_ignores_and_keeps_the_floating_point_mode) {

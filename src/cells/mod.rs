@@ -297,6 +297,14 @@ impl CellList {
     }
 
     fn run(&mut self, grid: Grid, points: Option<Points>, ids: Option<Ids>) -> Result<()> {
+        let Outputs { index, slot, positions, .. } = &self.outputs;
+        let mut inputs = points.iter().flat_map(|points| points.raw().axes).chain(ids.map(|ids| ids.first));
+        ensure!(
+            grid.capacity == 0
+                || !inputs.any(|input| positions.holds(input) || slot.holds(input) || index.holds(input)),
+            InvalidArgument,
+            "the points or ids lie in this list's own result, which a build overwrites; copy them, or use a second list"
+        );
         self.make_room(grid.capacity as usize, (grid.dimensions * grid.scalar_bytes) as usize)?;
         let build = Build { options: &self.options, points, ids, grid };
         match &mut self.backend {

@@ -15,6 +15,8 @@ pub type Grid = cellfold_grid;
 const MAX_AXIS_CELLS: f64 = (1_u64 << 40) as f64;
 /// A visitor loops over every image within the width, so their number is bounded.
 const MAX_WIDTH_IN_BOXES: f64 = 1024.0;
+/// A visitor counts the cells that it has left in 32 bits.
+const MAX_WIDTH_IN_CELLS: f64 = (1_u64 << 30) as f64;
 pub(super) const MAX_IMAGE: f64 = (1_u64 << 30) as f64;
 const MAX_PERIODIC_CELL: f64 = (1_u64 << 52) as f64;
 const MAX_OPEN_CELL: f64 = (1_u64 << 62) as f64;
@@ -67,6 +69,11 @@ impl Grid {
                 "the width {width} is over {MAX_WIDTH_IN_BOXES} times the periodic box's height {} on axis {index}; \
                  check the units",
                 axis.height
+            );
+            ensure!(
+                axis.periodic == 0 || axis.reach <= MAX_WIDTH_IN_CELLS,
+                Limit,
+                "the width {width} spans over {MAX_WIDTH_IN_CELLS} cells of periodic axis {index}; check the units"
             );
         }
         Ok(grid)

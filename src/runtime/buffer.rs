@@ -62,6 +62,10 @@ impl<T> Buffer<T> {
         self.capacity * size_of::<T>()
     }
 
+    pub fn holds(&self, address: *const u8) -> bool {
+        address.addr().wrapping_sub(self.first.addr()) < self.bytes()
+    }
+
     fn allocate(&mut self, count: usize) -> Result<()> {
         let bytes = count.saturating_mul(size_of::<T>());
         self.first = self.gpu_context.as_ref().map_or_else(|| allocate_host(bytes), |on| on.allocate(bytes))?.cast();

@@ -1,5 +1,6 @@
 //! Runs tasks on the context's own threads or on the host's.
 
+use super::float_mode::in_hosts_mode;
 use super::{Result, ensure, error, panic};
 use std::ffi::c_void;
 use std::ops::Range;
@@ -124,7 +125,7 @@ impl Executor {
             }
         };
         match self.host {
-            Some(host) => run_on_host(host, count, &contained),
+            Some(host) => in_hosts_mode(|| run_on_host(host, count, &contained)),
             None => self.run_on_pool(count, &contained),
         }
         if let Some(error) = failure.into_inner() {

@@ -1,23 +1,37 @@
 //! Hosts flush denormals (`-ffast-math`), trap on NaN (`-ffpe-trap`) or change the rounding. Rust code assumes none of
 //! that, and results must match the GPU's, so our code runs in the default mode and gives the host's back.
 
+use std::cell::Cell;
+
+thread_local! {
+    /// The mode that this thread was in when it last entered our code.
+    static HOSTS: Cell<register::Value> = const { Cell::new(register::DEFAULT) };
+}
+
 /// The default floating-point mode, on this thread, until dropped.
 pub(super) struct DefaultFloatMode {
-    hosts: register::Value,
+    outer_hosts: register::Value,
 }
 
 impl DefaultFloatMode {
     pub(super) fn enter() -> Self {
-        let hosts = register::read();
+        let outer_hosts = HOSTS.replace(register::read());
         register::write(register::DEFAULT);
-        Self { hosts }
+        Self { outer_hosts }
     }
 }
 
 impl Drop for DefaultFloatMode {
     fn drop(&mut self) {
-        register::write(self.hosts);
+        register::write(HOSTS.replace(self.outer_hosts));
     }
+}
+
+/// Calls back into the host in its own mode, which the threads that it starts there inherit for good.
+pub(super) fn in_hosts_mode(callback: impl FnOnce()) {
+    register::write(HOSTS.get());
+    callback();
+    register::write(register::DEFAULT);
 }
 
 #[cfg(target_arch = "x86_64")]
