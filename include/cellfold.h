@@ -95,7 +95,7 @@ typedef struct cellfold_cells_options {
      */
     uint32_t index_base;
     /**
-     * The number of cells along each box vector, at most 2^31 in all; a 0 beside other counts is 1. Cell (x, y, z) then
+     * The number of cells along each box vector, at most 2e9 in all; a 0 beside other counts is 1. Cell (x, y, z) then
      * always has slot `x + cell_counts[0] * (y + cell_counts[1] * z)`. All zero: the width sets the cells.
      */
     uint32_t cell_counts[3];
@@ -154,7 +154,7 @@ typedef struct cellfold_points {
      */
     const void *z;
     /**
-     * Bytes from one point to the next; it may be negative. 0 means packed: tuples if y directly follows x, and
+     * Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: tuples if y directly follows x, and
      * otherwise separate arrays.
      */
     ptrdiff_t stride;

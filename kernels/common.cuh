@@ -11,8 +11,17 @@ using i64 = int64_t;
 
 constexpr u32 WARP = 32, ALL_LANES = ~0u;
 
-__device__ inline u32 lane_id() { return threadIdx.x % WARP; }
-__device__ inline u32 warp_id() { return threadIdx.x / WARP; }
+// threadIdx.x, read afresh. In a long persistent kernel the compiler would otherwise compute every address that follows
+// from it once, at the start, and spill them.
+__device__ inline u32 thread_id() {
+    u32 thread;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+    __builtin_assume(thread < 1024);
+    return thread;
+}
+
+__device__ inline u32 lane_id() { return thread_id() % WARP; }
+__device__ inline u32 warp_id() { return thread_id() / WARP; }
 __device__ inline u32 lanes_below() { return (1u << lane_id()) - 1; }
 
 // How many parts of this size cover the whole.

@@ -9,6 +9,31 @@ struct Point {
     Real x, y, z;
 };
 
+// For hot loops: one multiply-add an address, and no branch. In 2D, z repeats y.
+template <class Real>
+class PointReader {
+    // The multiplier is signed, so indices count from 2^31.
+    static constexpr u32 MIDDLE = 1u << 31;
+    const u8 *middle[3];
+    int stride;
+
+  public:
+    __device__ explicit PointReader(const RawPoints &points) : stride(points.stride) {
+        middle[0] = points.axes[0], middle[1] = points.axes[1],
+        middle[2] = points.dimensions == 3 ? points.axes[2] : points.axes[1];
+        for (const u8 *&axis : middle) axis += points.stride * MIDDLE;
+    }
+
+    __device__ Point<Real> operator[](u32 index) const {
+        auto part = [&](int axis) {
+            const Real *address;
+            asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(index + MIDDLE), "r"(stride), "l"(middle[axis]));
+            return __ldg(address);
+        };
+        return {part(0), part(1), part(2)};
+    }
+};
+
 // In 2D, z is zero.
 template <class Real>
 __device__ inline Point<Real> load_point(const RawPoints &points, u32 index) {

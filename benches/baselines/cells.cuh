@@ -7,13 +7,16 @@
 
 #include "support/gpu.cuh"
 
-// A cube of side^3 cells, each `width` wide.
+// Cells that are each `width` wide: a cube of side^3, unless rows and layers are given.
 struct Grid {
     int side;
     float width;
-    __host__ __device__ u32 cells() const { return u32(side) * side * side; }
-    __device__ int along(float x) const { return min(max(int(x * (1 / width)), 0), side - 1); }
-    __device__ u32 cell(float3 p) const { return (along(p.z) * side + along(p.y)) * side + along(p.x); }
+    int rows = side, layers = side;
+    __host__ __device__ u32 cells() const { return u32(side) * rows * layers; }
+    __device__ int along(float x, int count) const { return min(max(int(x * (1 / width)), 0), count - 1); }
+    __device__ u32 cell(float3 p) const {
+        return (along(p.z, layers) * rows + along(p.y, rows)) * side + along(p.x, side);
+    }
 };
 
 // Output of both builds: start[cells + 1], index[n] and the positions in cell order.

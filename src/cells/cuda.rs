@@ -1,27 +1,156 @@
-//! Cell lists on the GPU.
+//! Cell lists on the GPU: sizes the scratch and launches `kernels/cells.cu`, which describes the algorithm.
 
+use super::job::{Bucket, CellsJob, Progress, Tile};
+use super::job::{FILL, FIXED_SHARED_BYTES, LIST_RUNS, ROOM, THREADS, WIDEST_DIGIT};
 use super::{Build, FAULTS, Outputs, Room};
-use crate::runtime::cuda::Gpu;
-use crate::runtime::{Context, Result, error};
+use crate::geometry::Scalar;
+use crate::geometry::job::RawPoints;
+use crate::runtime::cuda::{Gpu, Kernel, Launch, fatbin};
+use crate::runtime::job::FaultSink;
+use crate::runtime::{Buffer, Context, Result};
+use std::ptr::null;
 use std::sync::Arc;
 
-pub struct Builder;
+/// Small inputs spread over blocks at this rate: fewer would lengthen each block's work, more the barriers.
+const POINTS_PER_BLOCK: u32 = 1280;
+const SLOTS_PER_BLOCK: u32 = 2048;
+
+pub struct Builder {
+    for_f32: Kernel,
+    for_f64: Kernel,
+
+    /// Positions of more bytes than this no longer stay in L2 while they are gathered at random.
+    cached_bytes: usize,
+    faults: FaultSink,
+    /// A `Progress`, as words.
+    progress: Buffer<u32>,
+    block_bounds: Buffer<f64>,
+    entries: [Buffer<u64>; 2],
+    tables: [Buffer<u16>; 2],
+    tiles: [Buffer<Tile>; 2],
+    buckets: [Buffer<Bucket>; 2],
+    moves: Buffer<u32>,
+    records: Buffer<u8>,
+    lists: Buffer<u64>,
+    list_sizes: Buffer<u64>,
+}
+
+fn pair<T>(context: &Arc<Context>) -> [Buffer<T>; 2] {
+    [Buffer::new(context), Buffer::new(context)]
+}
+
+fn pointers<T>(pair: &[Buffer<T>; 2]) -> [*mut T; 2] {
+    pair.each_ref().map(Buffer::pointer)
+}
 
 impl Builder {
-    pub fn new(_context: &Arc<Context>, gpu: &Gpu) -> Result<Self> {
-        gpu.fault_sink(&FAULTS);
-        Err(error!(Unavailable, "cell lists do not run on the GPU yet; use a CPU context"))
+    pub fn new(context: &Arc<Context>, gpu: &Gpu) -> Result<Self> {
+        let shared_bytes = |digit: u32| FIXED_SHARED_BYTES + ((THREADS / 32 * size_of::<u16>() as u32) << digit);
+        let widest_digit = WIDEST_DIGIT - u32::from(shared_bytes(WIDEST_DIGIT) > gpu.limits().shared_bytes);
+        let fatbin = fatbin!("cells");
+        let kernel = |name| gpu.kernel(fatbin, name, THREADS, shared_bytes(widest_digit));
+        let mut builder = Self {
+            for_f32: kernel(c"build_cells_f32")?,
+            for_f64: kernel(c"build_cells_f64")?,
+            cached_bytes: gpu.limits().l2_bytes as usize / 2,
+            faults: gpu.fault_sink(&FAULTS),
+            progress: Buffer::new(context),
+            block_bounds: Buffer::new(context),
+            entries: pair(context),
+            tables: pair(context),
+            tiles: pair(context),
+            buckets: pair(context),
+            moves: Buffer::new(context),
+            records: Buffer::new(context),
+            lists: Buffer::new(context),
+            list_sizes: Buffer::new(context),
+        };
+        let words = size_of::<Progress>() / size_of::<u32>();
+        builder.progress.reserve(words)?;
+        builder.progress.fill_words(words, 0)?;
+        Ok(builder)
     }
 
-    pub fn reserve(&mut self, _room: Room) -> Result<()> {
-        unreachable!()
+    fn blocks(kernel: &Kernel, count: u32, slots: u32) -> u32 {
+        count.div_ceil(POINTS_PER_BLOCK).max(slots / SLOTS_PER_BLOCK).clamp(1, kernel.resident_blocks)
+    }
+
+    /// Room for the worst that any distribution asks of one level.
+    pub fn reserve(&mut self, room: Room) -> Result<()> {
+        let Room { count, slots, position_bytes } = room;
+        let blocks = |kernel| Self::blocks(kernel, count as u32, slots as u32) as usize;
+        let blocks = blocks(&self.for_f32).max(blocks(&self.for_f64));
+        let (row, full_tiles) = ((1 << WIDEST_DIGIT) + 2, count / ROOM as usize);
+        // A bucket is split if it has over ROOM entries, or else too many slots, which leaves it one tile.
+        let wide_buckets = (slots >> (WIDEST_DIGIT - 1)) + 1;
+        let first_tiles = full_tiles + blocks.min(count / THREADS as usize) + 1;
+        let table = (first_tiles * row).max(2 * full_tiles * row + 8 * wide_buckets);
+        let even_buckets = count / (FILL as usize / 2) + 2 * wide_buckets;
+        let lists = even_buckets.min(count / LIST_RUNS as usize);
+        for side in 0..2 {
+            self.entries[side].reserve(count)?;
+            self.tables[side].reserve(table)?;
+            self.tiles[side].reserve(first_tiles.max(2 * full_tiles + wide_buckets))?;
+            self.buckets[side].reserve(even_buckets + full_tiles * row / 32 + full_tiles)?;
+        }
+        self.moves.reserve(table)?;
+        self.lists.reserve(lists * LIST_RUNS as usize)?;
+        self.list_sizes.reserve(lists)?;
+        self.block_bounds.reserve(6 * blocks)?;
+        // A record is four scalars, whatever the dimensions.
+        let scalar_bytes = if position_bytes > 12 { 8 } else { position_bytes.min(4) };
+        self.records.reserve(if count >= self.records_from(scalar_bytes) { 4 * scalar_bytes * count } else { 0 })?;
+        Ok(())
+    }
+
+    fn records_from(&self, scalar_bytes: usize) -> usize {
+        self.cached_bytes.checked_div(3 * scalar_bytes).unwrap_or(u32::MAX as usize)
     }
 
     pub fn bytes(&self) -> usize {
-        unreachable!()
+        let side = |at: usize| {
+            self.entries[at].bytes() + self.tables[at].bytes() + self.tiles[at].bytes() + self.buckets[at].bytes()
+        };
+        let small = self.progress.bytes() + self.block_bounds.bytes() + self.list_sizes.bytes();
+        side(0) + side(1) + self.moves.bytes() + self.records.bytes() + self.lists.bytes() + small
     }
 
-    pub fn build(&mut self, _gpu: &Gpu, _build: &Build, _outputs: &Outputs) -> Result<()> {
-        unreachable!()
+    pub fn build(&mut self, gpu: &Gpu, build: &Build, outputs: &Outputs) -> Result<()> {
+        let Build { options, points, ids, grid } = *build;
+        let no_points = RawPoints { axes: [null(); 3], stride: 0, count: 0, dimensions: 0 };
+        let job = CellsJob {
+            points: points.map_or(no_points, |points| points.raw()),
+            ids: ids.map_or(null(), |ids| ids.first),
+            id_stride: ids.map_or(0, |ids| ids.stride as i64),
+            id_limits: ids.map_or(0, |_| build.id_limits()),
+            live_count: options.live_count,
+            skip: options.skip,
+            index_base: options.index_base,
+
+            records_from: self.records_from(if options.keep_positions { grid.scalar_bytes as usize } else { 0 }) as u32,
+            list_capacity: self.list_sizes.capacity().min(self.lists.capacity() / LIST_RUNS as usize) as u32,
+            start: outputs.start.pointer(),
+            index: outputs.index.pointer(),
+            slot: outputs.slot.pointer(),
+            positions: outputs.positions.pointer(),
+            built_grid: outputs.grid.pointer(),
+            progress: self.progress.pointer().cast(),
+            entries: pointers(&self.entries),
+            tables: pointers(&self.tables),
+            tiles: pointers(&self.tiles),
+            buckets: pointers(&self.buckets),
+            moves: self.moves.pointer(),
+            records: self.records.pointer(),
+            lists: self.lists.pointer(),
+            list_sizes: self.list_sizes.pointer(),
+            block_bounds: self.block_bounds.pointer(),
+            faults: self.faults,
+            width: options.width,
+            grid,
+        };
+        let wide = points.is_some_and(|points| points.scalar() == Scalar::F64);
+        let kernel = if wide { &self.for_f64 } else { &self.for_f32 };
+        // SAFETY: the caller's arrays are checked, and `reserve` has sized ours for this count and these slots.
+        unsafe { gpu.launch(kernel, Launch::Cooperative, Self::blocks(kernel, grid.capacity, grid.slot_count), &job) }
     }
 }

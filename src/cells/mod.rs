@@ -10,7 +10,8 @@ use crate::runtime::{Buffer, Context, Error, ErrorKind, Fault, FaultSource, Resu
 use job::{CELLS_BAD_ID, CELLS_BAD_POINT};
 use std::sync::Arc;
 
-const MAX_SLOTS: usize = 1 << 31;
+/// Below 2^31, since the kernel keeps a flag above the slot.
+const MAX_SLOTS: usize = 2_000_000_000;
 /// Lets a small system keep a slot for each cell however sparse it is.
 const SPARE_SLOTS: usize = 2048;
 

@@ -28,7 +28,7 @@ pub struct cellfold_cells_options {
     pub size: u32,
     /// 0 or 1: where the values in `start`, `index`, `slot` and your cell ids count from.
     pub index_base: u32,
-    /// The number of cells along each box vector, at most 2^31 in all; a 0 beside other counts is 1. Cell (x, y, z) then
+    /// The number of cells along each box vector, at most 2e9 in all; a 0 beside other counts is 1. Cell (x, y, z) then
     /// always has slot `x + cell_counts[0] * (y + cell_counts[1] * z)`. All zero: the width sets the cells.
     pub cell_counts: [u32; 3],
     /// A `CELLFOLD_OUTSIDE_*` value.

@@ -35,7 +35,7 @@ pub struct cellfold_points {
     pub y: *const c_void,
     /// The first point's z, or NULL in 2D.
     pub z: *const c_void,
-    /// Bytes from one point to the next; it may be negative. 0 means packed: tuples if y directly follows x, and
+    /// Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: tuples if y directly follows x, and
     /// otherwise separate arrays.
     pub stride: isize,
 }

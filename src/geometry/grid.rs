@@ -5,14 +5,13 @@
 
 use super::bounds::Bounds;
 use super::frame::dot;
+use super::job::MAX_AXIS_CELLS;
 use super::layout::{CELLFOLD_GRID_DENSE, CELLFOLD_GRID_HASHED, cellfold_grid, cellfold_grid_axis as Axis};
 use super::{Frame, Real};
 use crate::runtime::{Fault, Result, ensure};
 
 pub type Grid = cellfold_grid;
 
-/// More cells than this along an axis would be narrower than the rounding of an f64.
-const MAX_AXIS_CELLS: f64 = (1_u64 << 40) as f64;
 /// A visitor loops over every image within the width, so their number is bounded.
 const MAX_WIDTH_IN_BOXES: f64 = 1024.0;
 /// A visitor counts the cells that it has left in 32 bits.
@@ -48,7 +47,7 @@ impl Axis {
     /// Keeps a number of cells that was asked for; otherwise takes as many as fit.
     fn lay_cells(&mut self, width: f64) {
         if self.cells == 0 {
-            self.cells = (self.height / width).floor().clamp(1.0, MAX_AXIS_CELLS) as i64;
+            self.cells = (self.height / width).floor().clamp(1.0, MAX_AXIS_CELLS as f64) as i64;
         }
         self.divide(self.cells as f64, self.height, width);
     }

@@ -1,4 +1,7 @@
-//! Positions as kernels take them. The kernels see this file as `geometry_job.h`.
+//! Positions and grid limits as kernels take them. The kernels see this file as `geometry_job.h`.
+
+/// 2^40. More cells than this along an axis would be little wider than the rounding of an f64.
+pub const MAX_AXIS_CELLS: u64 = 1_099_511_627_776;
 
 #[repr(C)]
 #[derive(Clone, Copy)]

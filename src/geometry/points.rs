@@ -76,6 +76,7 @@ impl Points<'_> {
         // A stride that was counted in scalars, such as 4 for a `float4`, would make the points overlap.
         let apart = stride.unsigned_abs() >= if count > 1 { packed } else { size };
         ensure!(apart, InvalidArgument, "points.stride is {stride}; give the bytes from one point to the next");
+        ensure!(i32::try_from(stride).is_ok(), Limit, "points.stride is {stride}, past the limit of 2^31 bytes");
         if count > 0 && (1..dimensions).all(adjacent) {
             // One look-up instead of three, in the common case.
             context.check_strided("points.x", axes[0], count, stride, size, dimensions)?;
