@@ -98,7 +98,7 @@ TEST(cells_bad_points_and_boxes) {
     CHECK_ARGUMENTS_FAIL(points.stride = 3, argument, "points.stride is 3");
     CHECK_ARGUMENTS_FAIL(points.stride = 8, argument, "points.stride is 8");
     CHECK_ARGUMENTS_FAIL(points.stride = 28, argument, "a multiple of 8");
-    CHECK_ARGUMENTS_FAIL(points.stride = PTRDIFF_MIN, argument, "check its count and stride");
+    CHECK_ARGUMENTS_FAIL(points.stride = PTRDIFF_MIN, limit, "past the limit of 2^31 bytes");
     CHECK_ARGUMENTS_FAIL(points.count = (uint64_t)-1, limit, "past the limit of 4000000000");
     CHECK_ARGUMENTS_FAIL((points.z = cells_view(cells).positions, points.count = 50), argument,
                          "this list's own result");
