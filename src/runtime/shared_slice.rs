@@ -29,7 +29,7 @@ impl<'a, T> SharedSlice<'a, T> {
     /// Starts to bring place `at` near. It need not be in bounds.
     #[inline(always)]
     pub fn prefetch(self, at: usize) {
-        super::simd::prefetch(self.first.wrapping_add(at));
+        super::simd::prefetch_for_write(self.first.wrapping_add(at));
     }
 
     /// # Safety
