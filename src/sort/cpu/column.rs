@@ -2,7 +2,10 @@
 
 use super::keys::{Key, Order, Value};
 use crate::runtime::SharedSlice;
+use crate::runtime::simd::prefetch;
 use std::ops::Range;
+
+pub const CACHE_LINE: usize = 64;
 
 /// Elements to read.
 #[derive(Clone, Copy)]
@@ -24,6 +27,13 @@ impl<'a, T: Value> Source<'a, T> {
     pub fn array(self) -> &'a [T] {
         let Self::Array(elements) = self else { unreachable!("keys are an array") };
         elements
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, at: usize) {
+        if let (Self::Array(elements), 1..) = (self, size_of::<T>()) {
+            prefetch(elements.as_ptr().wrapping_add(at));
+        }
     }
 
     fn copy_to(self, to: &mut [T]) {
@@ -92,6 +102,17 @@ impl<'a, T: Value> Column<'a, T> {
         }
     }
 
+    fn prefetch(&self, range: Range<usize>) {
+        let (from, to) = (self.read(), Source::Array(&*self.output));
+        let to_elsewhere = self.wanted && !matches!(self.place, Place::Output);
+        for at in range.step_by(CACHE_LINE.checked_div(size_of::<T>()).unwrap_or(usize::MAX)) {
+            from.prefetch(at);
+            if to_elsewhere {
+                to.prefetch(at);
+            }
+        }
+    }
+
     /// Parts are sorted one after another, so each takes the start of any free scratch, which is still in the cache.
     fn part(&mut self, range: Range<usize>) -> Column<'_, T> {
         let pick = |in_use: bool| if in_use { range.clone() } else { 0..range.len() };
@@ -134,12 +155,22 @@ impl<K: Key, V: Value> Rows<'_, K, V> {
         self.keys.output.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.len() * (size_of::<K>() + size_of::<V>())
+    }
+
     pub fn keys(&self) -> &[K] {
         self.keys.read().array()
     }
 
     pub fn part(&mut self, range: Range<usize>) -> Rows<'_, K, V> {
         Rows { order: self.order, keys: self.keys.part(range.clone()), values: self.values.part(range) }
+    }
+
+    /// Starts to bring near what sorting these rows will touch.
+    pub fn prefetch(&self, range: Range<usize>) {
+        self.keys.prefetch(range.clone());
+        self.values.prefetch(range);
     }
 
     /// Brings the rows to the output in the order that they have.

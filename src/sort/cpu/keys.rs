@@ -20,6 +20,7 @@ pub trait Key:
     const BITS: u32;
     /// All ones if the top bit is set, and otherwise zero.
     fn sign_fill(self) -> Self;
+    fn bit_length(self) -> u32;
 }
 
 macro_rules! impl_key {
@@ -37,6 +38,11 @@ macro_rules! impl_key {
             #[inline(always)]
             fn sign_fill(self) -> Self {
                 (self.cast_signed() >> (Self::BITS - 1)).cast_unsigned()
+            }
+
+            #[inline(always)]
+            fn bit_length(self) -> u32 {
+                Self::BITS - self.leading_zeros()
             }
         }
     )*};
@@ -66,12 +72,8 @@ impl<K: Key> Span<K> {
 
     /// The bits that a rank needs once the least is taken from it.
     pub fn bits(self) -> u32 {
-        bit_length((self.greatest - self.least).into())
+        (self.greatest - self.least).bit_length()
     }
-}
-
-pub fn bit_length(number: u64) -> u32 {
-    u64::BITS - number.leading_zeros()
 }
 
 impl<K: Key> Order<K> {

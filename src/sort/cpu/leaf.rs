@@ -4,7 +4,7 @@
 //! says where to gather keys and values from. Where the bits left out matter, that run is packed and sorted again.
 
 use super::column::Rows;
-use super::keys::{Key, Order, Span, Value, bit_length};
+use super::keys::{Key, Order, Span, Value};
 use super::network::OVERRUN;
 use super::segments::Bounds;
 use super::words::{self, Words};
@@ -35,14 +35,33 @@ impl Scratch {
     }
 }
 
+/// Whether one segment is best sorted here.
+pub fn suits<K: Key, V: Value>(count: usize, span: Span<K>) -> bool {
+    // Measured. The longer the index, the fewer bits of the key fit beside it, and the more keys tie.
+    let networks = match are_bare::<K, V>() {
+        true => 64,
+        false if span.bits() + index_bits(count) <= u32::BITS => 128,
+        false => 56,
+    };
+    count <= words::CAPACITY.min(networks * words::network_capacity())
+}
+
+fn are_bare<K: Key, V: Value>() -> bool {
+    K::BITS == u32::BITS && size_of::<V>() == 0
+}
+
+fn index_bits(count: usize) -> u32 {
+    count.next_power_of_two().ilog2()
+}
+
 /// `bounds` covers the rows, of which there are 1 to [`words::CAPACITY`].
 pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, span: Option<Span<K>>, scratch: &mut Scratch) {
-    if K::BITS == u32::BITS && size_of::<V>() == 0 {
+    if are_bare::<K, V>() {
         return sort_bare_keys(rows, bounds, scratch);
     }
     let (order, count, keys_wanted) = (rows.order, rows.len(), rows.keys.wanted);
     let span = span.unwrap_or_else(|| order.span(rows.keys()));
-    let packing = Packing::new(order, span, bit_length(count as u64 - 1));
+    let packing = Packing::new(order, span, index_bits(count));
     packing.pack(rows.keys(), 0..count as u32, &mut scratch.words);
     scratch.sort(bounds);
     if packing.dropped_bits > 0 {

@@ -1,11 +1,13 @@
 //! Sorts on the CPU: radix passes from the leading bits down, until a vector sort can finish each bucket in the cache.
 
 mod column;
+mod digit;
 mod keys;
 mod leaf;
 mod network;
 mod plan;
 mod radix;
+mod schedule;
 mod segments;
 mod team;
 mod words;

@@ -1,9 +1,8 @@
-//! A bitonic network over up to 16 vector registers of 32-bit words.
-//!
-//! Word `i` of the result is first built in register `i % R`, lane `i / R`. The most frequent steps, those between near
-//! words, are then a minimum and a maximum of whole registers, with no shuffle. A transposition ends the sort.
+//! Bitonic networks that sort 32-bit words in 1 to 16 vector registers.
 
+use super::schedule::{Schedule, Step, schedule};
 use fearless_simd::prelude::*;
+use std::marker::PhantomData;
 
 const MOST_REGISTERS: usize = 16;
 const MOST_LANES: usize = 16;
@@ -20,19 +19,39 @@ pub fn capacity<S: Simd>(_: S) -> usize {
 #[inline(always)]
 pub fn sort<S: Simd>(simd: S, from: &[u32], to: &mut [u32], count: usize) {
     match count.div_ceil(S::u32s::LEN) {
-        0 | 1 => sort_in::<S, 1>(simd, from, to, count),
-        2 => sort_in::<S, 2>(simd, from, to, count),
-        3 | 4 => sort_in::<S, 4>(simd, from, to, count),
-        5..=8 => sort_in::<S, 8>(simd, from, to, count),
-        _ => sort_in::<S, MOST_REGISTERS>(simd, from, to, count),
+        0 | 1 => sort_lanes(simd, load_padded(simd, from, count as i32)).store_slice(&mut to[..S::u32s::LEN]),
+        2 => sort_in::<S, 2, 2>(simd, from, to, &[count]),
+        3 | 4 => sort_in::<S, 4, 4>(simd, from, to, &[count]),
+        5..=8 => sort_in::<S, 8, 8>(simd, from, to, &[count]),
+        _ => sort_in::<S, 16, 16>(simd, from, to, &[count]),
+    }
+}
+
+/// As [`sort`], for two adjacent runs of at most half the capacity. One small network alone mostly waits for itself.
+#[inline(always)]
+pub fn sort_two<S: Simd>(simd: S, from: &[u32], to: &mut [u32], counts: [usize; 2]) {
+    match counts[0].max(counts[1]).div_ceil(S::u32s::LEN) {
+        0..=2 => sort_in::<S, 2, 4>(simd, from, to, &counts),
+        3 | 4 => sort_in::<S, 4, 8>(simd, from, to, &counts),
+        _ => sort_in::<S, 8, 16>(simd, from, to, &counts),
     }
 }
 
 #[inline(always)]
-pub fn sort_lanes<S: Simd>(simd: S, words: S::u32s) -> S::u32s {
-    let mut registers = [words];
-    run_steps(simd, &mut registers);
-    registers[0]
+pub fn sort_lanes<S: Simd>(simd: S, mut words: S::u32s) -> S::u32s {
+    macro_rules! merge {
+        ($mirror:literal $(, $distance:literal)*) => {
+            if $mirror < S::u32s::LEN {
+                words = order_lanes(simd, words, $mirror);
+                $(words = order_lanes(simd, words, $distance);)*
+            }
+        };
+    }
+    merge!(1);
+    merge!(3, 1);
+    merge!(7, 2, 1);
+    merge!(15, 4, 2, 1);
+    words
 }
 
 /// Which lanes are below `count`.
@@ -42,91 +61,82 @@ pub fn lanes_below<S: Simd>(simd: S, count: i32) -> S::mask32s {
 }
 
 #[inline(always)]
-fn sort_in<S: Simd, const R: usize>(simd: S, from: &[u32], to: &mut [u32], count: usize) {
+fn load_padded<S: Simd>(simd: S, from: &[u32], count: i32) -> S::u32s {
+    lanes_below(simd, count).select(S::u32s::from_slice(simd, &from[..S::u32s::LEN]), S::u32s::splat(simd, u32::MAX))
+}
+
+struct Network<S, const R: usize>(PhantomData<S>);
+
+impl<S: Simd, const R: usize> Network<S, R> {
+    const SCHEDULE: Schedule = schedule(R, S::u32s::LEN);
+}
+
+/// Sorts one run, or two, in `R` of `ALL` registers each. A lone run fills more than half of them.
+#[inline(always)]
+fn sort_in<S: Simd, const R: usize, const ALL: usize>(simd: S, from: &[u32], to: &mut [u32], counts: &[usize]) {
     let lanes = S::u32s::LEN;
-    let (from, to) = (&from[..R * lanes], &mut to[..R * lanes]);
-    let padding = S::u32s::splat(simd, u32::MAX);
-    let mut registers = [padding; R];
-    for r in 0..R {
-        let words = S::u32s::from_slice(simd, &from[r * lanes..][..lanes]);
-        let real = lanes_below(simd, count as i32 - (r * lanes) as i32);
-        registers[r] = if r < R / 2 { words } else { real.select(words, padding) };
+    let span = |run: usize| run * counts[0]..run * counts[0] + R * lanes;
+    let mut registers = [S::u32s::splat(simd, 0); ALL];
+    for (r, register) in registers.iter_mut().enumerate() {
+        let real = if R == ALL && r < R / 2 { lanes as i32 } else { counts[r / R] as i32 - (r % R * lanes) as i32 };
+        *register = load_padded(simd, &from[span(r / R)][r % R * lanes..], real);
     }
-    run_steps(simd, &mut registers);
-    interleave_halves::<S, R, 2>(&mut registers);
-    interleave_halves::<S, R, 4>(&mut registers);
-    interleave_halves::<S, R, 8>(&mut registers);
-    interleave_halves::<S, R, 16>(&mut registers);
-    for r in 0..R {
-        registers[r].store_slice(&mut to[r * lanes..][..lanes]);
-    }
-}
-
-/// One of the rounds that transpose, which only `LEAST` registers or more need.
-#[inline(always)]
-fn interleave_halves<S: Simd, const R: usize, const LEAST: usize>(registers: &mut [S::u32s; R]) {
-    let before = *registers;
-    for r in 0..if R >= LEAST { R / 2 } else { 0 } {
-        (registers[2 * r], registers[2 * r + 1]) = before[r].interleave(before[r + R / 2]);
-    }
-}
-
-#[inline(always)]
-fn run_steps<S: Simd, const R: usize>(simd: S, registers: &mut [S::u32s; R]) {
     // Spelled out, since the registers stay out of memory only if every index is a constant.
-    macro_rules! merge {
-        ($mirror:literal $(, $distance:literal)*) => {
-            if const { $mirror < R * S::u32s::LEN } {
-                step::<S, R, $mirror>(simd, registers);
-                $(step::<S, R, $distance>(simd, registers);)*
+    macro_rules! steps {
+        ($($step:literal)*) => {$(
+            if const { Network::<S, R>::SCHEDULE.steps[$step].pair != 0 } {
+                apply::<S, R, ALL, $step>(simd, &mut registers);
             }
-        };
+        )*};
     }
-    merge!(1);
-    merge!(3, 1);
-    merge!(7, 2, 1);
-    merge!(15, 4, 2, 1);
-    merge!(31, 8, 4, 2, 1);
-    merge!(63, 16, 8, 4, 2, 1);
-    merge!(127, 32, 16, 8, 4, 2, 1);
-    merge!(255, 64, 32, 16, 8, 4, 2, 1);
+    steps!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32 33 34 35 36 37 38 39);
+    for r in 0..ALL {
+        let sorted = registers[r / R * R + const { Network::<S, R>::SCHEDULE.registers }[r % R]];
+        sorted.store_slice(&mut to[span(r / R)][r % R * lanes..][..lanes]);
+    }
 }
 
-/// Orders each word `i` with word `i ^ PARTNER`.
 #[inline(always)]
-fn step<S: Simd, const R: usize, const PARTNER: usize>(simd: S, registers: &mut [S::u32s; R]) {
-    let (other_register, other_lane) = const { (PARTNER % R, PARTNER / R) };
-    let upper = S::mask32s::from_bitmask(simd, const { upper_lanes(PARTNER / R) });
-    for r in 0..R {
-        let partner = r ^ other_register;
-        if partner < r {
-            continue;
-        }
-        let ours = registers[r];
-        if const { PARTNER < R } {
-            (registers[r], registers[partner]) = (ours.min(registers[partner]), ours.max(registers[partner]));
-            continue;
-        }
-        let theirs = swap_lanes(simd, registers[partner], other_lane);
-        let (low, high) = (ours.min(theirs), ours.max(theirs));
-        registers[partner] = swap_lanes(simd, upper.select(low, high), other_lane);
-        registers[r] = upper.select(high, low);
+fn apply<S: Simd, const R: usize, const ALL: usize, const STEP: usize>(simd: S, registers: &mut [S::u32s; ALL]) {
+    let Step { pair, trade, mirror_registers, mirror_lanes, compare } = const { Network::<S, R>::SCHEDULE.steps[STEP] };
+    let before = *registers;
+    for index in 0..ALL / 2 {
+        let lower = index + (index & pair.wrapping_neg());
+        let (low, _) = traded(simd, before[lower], before[lower | pair], trade);
+        let (_, high) = traded(simd, before[lower ^ mirror_registers], before[lower ^ mirror_registers | pair], trade);
+        let high = swap_lanes(simd, high, mirror_lanes);
+        (registers[lower], registers[lower | pair]) =
+            if compare { (low.min(high), low.max(high)) } else { (low, high) };
     }
 }
 
-/// A bit for each lane that is above lane `lane ^ other`.
-const fn upper_lanes(other: usize) -> u64 {
-    let (mut bits, mut lane) = (0, 0);
-    while lane < MOST_LANES {
-        bits |= ((lane ^ other < lane) as u64) << lane;
-        lane += 1;
+/// The lanes without the bit `lane_bit` of both vectors, and those with it.
+#[inline(always)]
+fn traded<S: Simd>(simd: S, low: S::u32s, high: S::u32s, lane_bit: usize) -> (S::u32s, S::u32s) {
+    if lane_bit == 0 {
+        return (low, high);
     }
-    bits
+    let has_bit = upper_lanes(simd, lane_bit);
+    (has_bit.select(swap_lanes(simd, high, lane_bit), low), has_bit.select(high, swap_lanes(simd, low, lane_bit)))
+}
+
+/// Orders each lane with lane `lane ^ other`.
+#[inline(always)]
+fn order_lanes<S: Simd>(simd: S, words: S::u32s, other: usize) -> S::u32s {
+    let theirs = swap_lanes(simd, words, other);
+    upper_lanes(simd, other).select(words.max(theirs), words.min(theirs))
+}
+
+/// Which lanes are above lane `lane ^ other`.
+#[inline(always)]
+fn upper_lanes<S: Simd>(simd: S, other: usize) -> S::mask32s {
+    let lanes = S::i32s::from_fn(simd, |lane| lane as i32);
+    (lanes ^ other as i32).simd_lt(lanes)
 }
 
 /// Moves each lane to lane `lane ^ other`.
 #[inline(always)]
 fn swap_lanes<S: Simd>(simd: S, words: S::u32s, other: usize) -> S::u32s {
     let bytes = S::u8s::from_fn(simd, |byte| byte as u8) ^ (4 * other) as u8;
-    words.swizzle_dyn(bytes)
+    if other == 0 { words } else { words.swizzle_dyn(bytes) }
 }

@@ -1,17 +1,20 @@
 //! Chooses how each segment is sorted, and by which threads. The buckets of a radix pass are segments in their turn.
 
 use super::column::Rows;
+use super::digit::{Centered, Even, MOST_BUCKETS};
 use super::keys::{Key, Order, Span, Value};
-use super::radix::{self, Digit, MOST_BUCKETS};
 use super::segments::Bounds;
 use super::team::{GRAIN, Team};
-use super::{leaf, words};
+use super::{leaf, radix, words};
 use crate::runtime::share;
+use std::hint::select_unpredictable;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Adjacent segments go to a leaf together while they have at most this many rows.
 const BATCH: usize = 1024;
+const DIGIT_BITS: u32 = MOST_BUCKETS.ilog2();
+/// Larger rows are split first, so that their second pass runs in the cache.
+const CACHED_BYTES: usize = 8 << 20;
 /// Threads take turns at this many pieces each, which evens out their work.
 const PIECES_A_THREAD: usize = 16;
 
@@ -22,7 +25,7 @@ pub fn sort_segments<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, tea
         return sort_in_turn(rows, bounds, &mut team);
     }
     // A piece is the segments that start in its share of the rows. Only its last can be long enough for the whole team.
-    let (pieces, long) = (PIECES_A_THREAD * team.size(), (count / team.size() / 2).max(2 * GRAIN));
+    let (pieces, long) = (PIECES_A_THREAD * team.size(), (count / team.size() / 2).max(8 * GRAIN));
     let piece = |piece: usize| {
         let starts = share(count, pieces, piece);
         let (first, end) = (bounds.first_from(starts.start), bounds.first_from(starts.end));
@@ -36,13 +39,10 @@ pub fn sort_segments<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, tea
         sort(rows.part(range), None, &mut team);
     }
     // SAFETY: each piece is taken once, and pieces do not overlap.
-    let (part, next, executor) = (unsafe { rows.sharer() }, AtomicUsize::new(0), team.executor);
-    team.for_rows(left).run(|_, space| {
-        let mut alone = Team::new(executor, std::slice::from_mut(space));
-        let tickets = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for (short, _) in tickets.take_while(|&ticket| ticket < pieces).map(piece) {
-            sort_in_turn(part(bounds.rows(short.clone())), bounds.part(short), &mut alone);
-        }
+    let part = unsafe { rows.sharer() };
+    team.for_rows(left).share(pieces, |index, alone| {
+        let (short, _) = piece(index);
+        sort_in_turn(part(bounds.rows(short.clone())), bounds.part(short), alone);
     });
 }
 
@@ -50,7 +50,9 @@ fn sort_in_turn<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, team: &m
     let mut first = 0;
     while first < bounds.count() {
         let batch = first..bounds.end_of_batch(first, BATCH);
-        let part = rows.part(bounds.rows(batch.clone()));
+        let range = bounds.rows(batch.clone());
+        rows.prefetch(range.end..rows.len().min(range.end + range.len().min(BATCH)));
+        let part = rows.part(range);
         if part.len() > BATCH {
             sort(part, None, team);
         } else if part.len() > 0 {
@@ -61,36 +63,63 @@ fn sort_in_turn<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, team: &m
 }
 
 /// Sorts one segment, whose span may be known.
-pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, span: Option<Span<K>>, team: &mut Team) {
-    let (count, order, mut team) = (rows.len(), rows.order, team.for_rows(rows.len()));
+pub fn sort<K: Key, V: Value>(rows: Rows<K, V>, span: Option<Span<K>>, team: &mut Team) {
+    // A radix pass wakes its threads several times, so each needs more rows to pay for it.
+    let (count, order, mut team) = (rows.len(), rows.order, team.for_rows(rows.len() / 4));
     if order.is_sorted(rows.keys()) {
         return finish(rows, &mut team);
     }
     let span = span.unwrap_or_else(|| span_of(order, rows.keys(), &mut team));
-    let Some(buckets) = buckets_for(count, span.bits()) else {
-        return leaf::sort(rows, Bounds::Even { length: count, count: 1 }, Some(span), &mut team.spaces()[0].leaf);
-    };
-    let (digit, mut edges) = (Digit::new(order, span, buckets), [0; MOST_BUCKETS + 1]);
-    radix::partition(&mut rows, digit, &mut edges, &mut team);
-    if digit.is_last() {
-        finish(rows, &mut team);
+    if leaf::suits::<K, V>(count, span) && !is_one_dense_digit(count, span.bits()) {
+        leaf::sort(rows, Bounds::Even { length: count, count: 1 }, Some(span), &mut team.spaces()[0].leaf);
     } else {
-        sort_segments(rows, Bounds::Narrow { offsets: &edges[..=digit.buckets], base: 0 }, &mut team);
+        sort_by_radix(rows, span, &mut team);
     }
 }
 
-/// The most buckets that a radix pass should make, or `None` if a leaf is faster.
-fn buckets_for(count: usize, bits: u32) -> Option<usize> {
-    let (digit_bits, dense) = (MOST_BUCKETS.ilog2(), bits < count.ilog2());
-    if bits <= digit_bits && (dense || count > words::CAPACITY) {
-        Some(MOST_BUCKETS)
-    } else if count <= words::CAPACITY {
-        None
-    } else if dense && bits <= 2 * digit_bits {
-        Some(1 << (bits / 2).min(bits - digit_bits + 2))
+fn is_one_dense_digit(count: usize, bits: u32) -> bool {
+    bits <= DIGIT_BITS && bits + 1 < count.ilog2()
+}
+
+fn sort_by_radix<K: Key, V: Value>(mut rows: Rows<K, V>, span: Span<K>, team: &mut Team) {
+    let (count, order, bits, network) = (rows.len(), rows.order, span.bits(), words::network_capacity());
+    // Beyond this count, a second radix pass costs less than the leaves would.
+    let two_passes = bits < 2 * DIGIT_BITS && count > 512 * network && !order.turns_within(span);
+    let edges = &mut [0; MOST_BUCKETS + 1];
+    let buckets = if bits <= DIGIT_BITS {
+        MOST_BUCKETS
+    } else if two_passes && (rows.bytes() <= CACHED_BYTES || bits >= count.ilog2()) {
+        let (low, high) = Even::halves(order, span);
+        radix::partition(&mut rows, low, false, team, edges);
+        radix::partition(&mut rows, high, true, team, edges);
+        return finish(rows, team);
+    } else if two_passes {
+        1 << (bits / 2).max(bits - DIGIT_BITS + 1)
     } else {
-        Some((2 * count / words::best_length()).min(MOST_BUCKETS))
+        (4 * count / network).min(MOST_BUCKETS)
+    };
+    let digit = Even::new(order, span, buckets);
+    if digit.is_last() {
+        radix::partition(&mut rows, digit, true, team, edges);
+        return finish(rows, team);
     }
+    let edges = match digit.crowded_rank(rows.keys()) {
+        Some(center) => radix::partition(&mut rows, Centered::new(order, span, center), false, team, edges),
+        None => radix::partition(&mut rows, digit, false, team, edges),
+    };
+    sort_segments(rows, Bounds::Narrow { offsets: join_small(edges), base: 0 }, team);
+}
+
+/// Drops edges so that small buckets fill a network together, which takes as long when it is half empty.
+fn join_small(edges: &mut [u32]) -> &[u32] {
+    let (capacity, mut kept, mut start) = (words::network_capacity() as u32, 1, 0);
+    for next in 2..edges.len() {
+        let (edge, full) = (edges[next - 1], edges[next] - start > capacity);
+        edges[kept] = edge;
+        (kept, start) = select_unpredictable(full, (kept + 1, edge), (kept, start));
+    }
+    edges[kept] = edges[edges.len() - 1];
+    &edges[..=kept]
 }
 
 pub fn span_of<K: Key>(order: Order<K>, keys: &[K], team: &mut Team) -> Span<K> {

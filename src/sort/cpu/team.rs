@@ -3,6 +3,7 @@
 use super::{leaf, radix};
 use crate::runtime::{Executor, SharedSlice};
 use bytemuck::{Pod, Zeroable};
+use std::convert::Infallible;
 
 /// The rows that make a thread worth waking.
 pub const GRAIN: usize = 1 << 15;
@@ -41,6 +42,16 @@ impl<'a> Team<'a> {
     pub fn for_rows(&mut self, count: usize) -> Team<'_> {
         let size = (count / GRAIN).clamp(1, self.size());
         Team::new(self.executor, &mut self.spaces[..size])
+    }
+
+    /// Calls `task` for each index below `count`, with whichever member is free as a team of one.
+    pub fn share(&mut self, count: usize, task: impl Fn(usize, &mut Team) + Sync) {
+        let (executor, size, spaces) = (self.executor, self.size(), SharedSlice::new(self.spaces));
+        let Ok(()) = executor.try_run_on_workers(size, count, |member, index| {
+            // SAFETY: a member's tasks never overlap.
+            task(index, &mut Team::new(executor, unsafe { spaces.part(member..member + 1) }));
+            Ok::<(), Infallible>(())
+        });
     }
 
     /// Calls `task` once for each member.

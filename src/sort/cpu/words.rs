@@ -6,15 +6,15 @@ use crate::runtime::simd;
 use fearless_simd::{dispatch, prelude::*};
 
 /// The most words in one sort.
-pub const CAPACITY: usize = 8192;
+pub const CAPACITY: usize = 1 << 15;
 /// After this many levels a pivot halves the range of values instead, which bounds the depth on any input.
 const SAMPLED_LEVELS: u32 = 16;
 
 pub type Words = [u32; CAPACITY + OVERRUN];
 
-/// The length of segment that costs least for each word, or down to half of it.
-pub fn best_length() -> usize {
-    dispatch!(simd::level(), simd => network::capacity(simd)) * 4 / 5
+/// The most words that need no pivot, which is also the length that costs least for each word.
+pub fn network_capacity() -> usize {
+    dispatch!(simd::level(), simd => network::capacity(simd))
 }
 
 /// Sorts each segment of `words` into the same place of `sorted`, which also loses [`OVERRUN`] words after the last.
@@ -35,17 +35,22 @@ struct Part {
 
 #[inline(always)]
 fn sort_segments<S: Simd>(simd: S, words: &mut Words, spare: &mut Words, sorted: &mut Words, bounds: Bounds) {
-    let mut first = bounds.start(0);
-    for segment in 1..=bounds.count() {
-        let count = bounds.start(segment) - first;
-        if count > 2 * S::u32s::LEN {
-            quicksort(simd, words, spare, sorted, Part { first, count, least: 0, greatest: u32::MAX, level: 0 });
-        } else if count > 1 {
+    let (mut segment, mut first) = (0, bounds.start(0));
+    let is_small = |count: usize| (S::u32s::LEN + 1..=network::capacity(simd) / 2).contains(&count);
+    while segment < bounds.count() {
+        let count = bounds.start(segment + 1) - first;
+        if count <= S::u32s::LEN {
             network::sort(simd, &words[first..], &mut sorted[first..], count);
         } else {
-            sorted[first] = words[first];
+            let next = if segment + 1 < bounds.count() { bounds.rows(segment + 1..segment + 2).len() } else { 0 };
+            if is_small(count) && is_small(next) {
+                network::sort_two(simd, &words[first..], &mut sorted[first..], [count, next]);
+                (segment, first) = (segment + 1, first + next);
+            } else {
+                quicksort(simd, words, spare, sorted, Part { first, count, least: 0, greatest: u32::MAX, level: 0 });
+            }
         }
-        first += count;
+        (segment, first) = (segment + 1, first + count);
     }
 }
 
@@ -99,10 +104,11 @@ fn split<S: Simd>(simd: S, from: &[u32], to: &mut [u32], pivot: u32) -> usize {
     for words in middle.chunks_exact(lanes) {
         let words = S::u32s::from_slice(simd, words);
         let is_low = words.simd_le(pivot);
+        let (front, back) = to_both_ends(simd, words, is_low);
         // SAFETY: the gap from `low` to `high` is as long as the words left, which are two vectors or more.
         unsafe {
-            words.compress(is_low).store_slice(to.get_unchecked_mut(low..low + lanes));
-            words.compress(!is_low).reverse().store_slice(to.get_unchecked_mut(high - lanes..high));
+            front.store_slice(to.get_unchecked_mut(low..low + lanes));
+            back.store_slice(to.get_unchecked_mut(high - lanes..high));
         }
         let lows = is_low.to_bitmask().count_ones() as usize;
         (low, high) = (low + lows, high + lows - lanes);
@@ -112,4 +118,59 @@ fn split<S: Simd>(simd: S, from: &[u32], to: &mut [u32], pivot: u32) -> usize {
     let is_low = words.simd_le(pivot);
     words.compress_merge(is_low, words.compress(!is_low).reverse()).store_slice(&mut to[low..][..lanes]);
     low + is_low.to_bitmask().count_ones() as usize
+}
+
+/// One vector that starts with the low words, and one that ends with the others.
+#[inline(always)]
+fn to_both_ends<S: Simd>(simd: S, words: S::u32s, is_low: S::mask32s) -> (S::u32s, S::u32s) {
+    // AVX2 compresses by a table, so one permutation may as well do both ends.
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx2(avx2) = simd.level() {
+        use fearless_simd::{Avx2, u32x8};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn permute(avx2: Avx2, words: u32x8<Avx2>, lanes: u32x8<Avx2>) -> u32x8<Avx2> {
+                std::arch::x86_64::_mm256_permutevar8x32_epi32(words.into(), lanes.into()).simd_into(avx2)
+            }
+        );
+        let lanes = u32x8::splat(avx2, LOW_LANES_FIRST[is_low.to_bitmask() as usize % 256]);
+        let lanes = lanes >> u32x8::from_fn(avx2, |lane| 4 * lane as u32);
+        let both = permute(avx2, u32x8::from_slice(avx2, words.as_slice()), lanes);
+        let both = S::u32s::from_slice(simd, both.as_slice());
+        return (both, both);
+    }
+    (words.compress(is_low), words.compress(!is_low).reverse())
+}
+
+/// For each mask of 8 lanes, the numbers of its set lanes and then of the others, 4 bits each.
+#[cfg(target_arch = "x86_64")]
+static LOW_LANES_FIRST: [u32; 256] = {
+    let (mut table, mut entry) = ([0; 256], 0);
+    while entry < 256 * 8 {
+        let (mask, lane): (u32, u32) = (entry / 8, entry % 8);
+        let lows_before = (mask & ((1 << lane) - 1)).count_ones();
+        let place = if mask >> lane & 1 == 1 { lows_before } else { mask.count_ones() + lane - lows_before };
+        table[mask as usize] |= lane << (4 * place);
+        entry += 1;
+    }
+    table
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn halving_the_range_sorts_words_that_defeat_the_samples() {
+        let count = 5000;
+        let [mut words, mut spare, mut sorted] = [(); 3].map(|()| Box::new([0; CAPACITY + OVERRUN]));
+        for (at, word) in (0_u32..).zip(&mut words[..count]) {
+            *word = if at % 7 == 0 { u32::MAX } else { at.wrapping_mul(0x9e37_79b9) >> (at % 32) };
+        }
+        let mut wanted = words[..count].to_vec();
+        wanted.sort_unstable();
+        let part = Part { first: 0, count, least: 0, greatest: u32::MAX, level: SAMPLED_LEVELS };
+        dispatch!(simd::level(), simd => quicksort(simd, &mut words, &mut spare, &mut sorted, part));
+        assert_eq!(sorted[..count], wanted);
+    }
 }
