@@ -1,5 +1,5 @@
-/* CPU sorts beside numpy.sort and the radsort crate, in nanoseconds a key. Groups: rows, pairs, argsort, shapes,
- * row-pairs, bits, sizes. PYTHON names an interpreter that has NumPy. */
+/* CPU sorts beside numpy.sort and the radsort crate, in nanoseconds a key. Groups: rows, pairs, argsort, other-rows,
+ * row-pairs, shapes, key-shapes, bits, sizes. PYTHON names an interpreter that has NumPy. */
 #include <unistd.h>
 
 #include "sort/keys.h"

@@ -61,6 +61,21 @@ TEST(sort_whole_keys_of_every_shape) {
     cellfold_sorter_destroy(sorter);
 }
 
+TEST(sort_whole_narrow_ranges_around_zero_and_far_from_it) {
+    const uint32_t bits[] = {1, 9, 13, 19};
+    cellfold_sorter *sorter = new_sorter(context);
+    for (uint64_t kind = 0; kind < TYPE_COUNT * 4 * (quick_run() ? 1 : 3); kind++) {
+        sort_case c = random_case(2500 + kind, kind % 5 == 0 && !quick_run() ? 140000 : 2000 << kind % 5);
+        c.type = key_types[kind % TYPE_COUNT], c.bits = bits[kind / TYPE_COUNT % 4], c.declared = 0;
+        uint64_t sign = UINT64_C(1) << (8 * bytes_of(c.type) - 1), place = (kind + kind / 24) % 3;
+        if (place == 0) c.bias = -((UINT64_C(1) << c.bits) / 2);
+        if (place == 1) c.bias = sign | mix(kind) >> 2;
+        if (place == 2) c.scrambled_bits = sign;
+        check_sort(context, sorter, c);
+    }
+    cellfold_sorter_destroy(sorter);
+}
+
 TEST(sort_whole_millions) {
     cellfold_sorter *sorter = new_sorter(context);
     size_t scale = quick_run() ? 8 : 1;
