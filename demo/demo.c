@@ -119,7 +119,7 @@ static void check(const binning *job) {
         size_t visited = 0, wanted = 0;
         cellfold_visitor visitor;
         cellfold_visit_position(&visitor, &view, input->xyz[3 * i], input->xyz[3 * i + 1], input->xyz[3 * i + 2]);
-        while (cellfold_visitor_next(&visitor)) visited += is_near(input, i, view.index[visitor.rank], visitor.shift);
+        CELLFOLD_FOR_EACH (&visitor) visited += is_near(input, i, view.index[visitor.rank], visitor.shift);
         for (size_t j = 0; j < input->count; j++) wanted += is_near(input, i, j, NULL);
         expect(visited == wanted, "the visitor finds every neighbor");
         found += visited - 1;

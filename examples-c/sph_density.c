@@ -38,7 +38,7 @@ int main(void) {
         double d[3], sum = mass * poly6(0, h);
         cellfold_visitor visitor;
         cellfold_visit_particle(&visitor, &view, rank);
-        while (cellfold_visitor_next(&visitor)) sum += mass * poly6(cellfold_visitor_separation(&visitor, d), h);
+        CELLFOLD_FOR_EACH (&visitor) sum += mass * poly6(cellfold_visitor_separation(&visitor, d), h);
         density[view.index[rank]] = sum;
     }
 

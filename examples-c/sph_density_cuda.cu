@@ -25,7 +25,7 @@ __global__ void sum_density(cellfold_cells_view view, float h, float mass, float
     cellfold_visitor visitor;
     if (!cellfold_visit_particle(&visitor, &view, rank)) return;
     float d[3], sum = poly6(0, h);
-    while (cellfold_visitor_next(&visitor)) sum += poly6(cellfold_visitor_separation_f32(&visitor, d), h);
+    CELLFOLD_FOR_EACH (&visitor) sum += poly6(cellfold_visitor_separation_f32(&visitor, d), h);
     density[view.index[rank]] = mass * sum;
 }
 

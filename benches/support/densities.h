@@ -16,10 +16,10 @@ CELLFOLD_INLINE float density_at(density_way way, const cellfold_cells_view *vie
     double wide[3];
     float d[3], sum = way == BY_RUNS ? 0 : density_weight(0);
     cellfold_visit_particle(&visitor, view, rank);
-    while (way == IN_DOUBLE && cellfold_visitor_next(&visitor))
-        sum += density_weight((float)cellfold_visitor_separation(&visitor, wide));
-    while (way == IN_FLOAT && cellfold_visitor_next(&visitor))
-        sum += density_weight(cellfold_visitor_separation_f32(&visitor, d));
+    if (way == IN_DOUBLE)
+        CELLFOLD_FOR_EACH (&visitor) sum += density_weight((float)cellfold_visitor_separation(&visitor, wide));
+    if (way == IN_FLOAT)
+        CELLFOLD_FOR_EACH (&visitor) sum += density_weight(cellfold_visitor_separation_f32(&visitor, d));
     while (way == BY_RUNS && cellfold_visitor_next_run(&visitor)) {
         const float x = (float)(visitor.center[0] - visitor.shift[0]),
                     y = (float)(visitor.center[1] - visitor.shift[1]);
@@ -41,7 +41,7 @@ typedef struct {
 
 /* Bins `count` uniform points at three densities, and prints `time_us` for each way beside the loop by hand. */
 static inline void compare_densities(cellfold_context *context, uint32_t count, double (*time_us)(density_job *)) {
-    static const char *const way_names[] = {"", "next, double", "next, float", "runs"};
+    static const char *const way_names[] = {"", "each, double", "each, float", "runs"};
     static const double per_cell[] = {1, 4, 18};
     const size_t bytes = count * sizeof(float);
     float *host = (float *)malloc(3 * bytes), *wanted = host + count;

@@ -56,7 +56,8 @@ static size_t record_visit(const visit_check *check, int64_t self, const double 
     const double size = magnitude(check->input, center);
     cellfold_visitor visitor;
     size_t count = 0, again = 0;
-    for (start(check, &visitor, self, center); cellfold_visitor_next(&visitor); count++) {
+    start(check, &visitor, self, center);
+    CELLFOLD_FOR_EACH (&visitor) {
         const meeting m = {(int32_t)visitor.rank, {visitor.image[0], visitor.image[1], visitor.image[2]}};
         CHECK(count < MOST_MET && visitor.rank < check->result->grid->count && !is_self(m, self));
         double got[3], wanted[3], distance = separation(check, m, center, wanted);
@@ -65,9 +66,9 @@ static size_t record_visit(const visit_check *check, int64_t self, const double 
         float single[3];
         CHECK(fabs(sqrt(cellfold_visitor_separation_f32(&visitor, single)) - distance) <= 1e-6 * (size + distance));
         for (int a = 0; a < 3; a++) CHECK(fabs(single[a] - wanted[a]) <= 1e-6 * (size + distance));
-        check->met[count] = m;
+        check->met[count++] = m;
     }
-    CHECK(!cellfold_visitor_next(&visitor));
+    CHECK(!cellfold_visitor_next_run(&visitor));
     for (start(check, &visitor, self, center); cellfold_visitor_next_run(&visitor);) {
         CHECK(visitor.rank < visitor.end);
         for (uint32_t rank = visitor.rank; rank < visitor.end; rank++) {
@@ -139,7 +140,7 @@ uint64_t visited_pairs(const cellfold_cells_view *result, double cutoff) {
         cellfold_visitor visitor;
         double d[3];
         CHECK(cellfold_visit_particle(&visitor, result, rank));
-        while (cellfold_visitor_next(&visitor)) pairs += cellfold_visitor_separation(&visitor, d) < cutoff * cutoff;
+        CELLFOLD_FOR_EACH (&visitor) pairs += cellfold_visitor_separation(&visitor, d) < cutoff * cutoff;
     }
     return pairs;
 }

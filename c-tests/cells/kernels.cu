@@ -21,8 +21,10 @@ static __host__ __device__ Visit visit(const cellfold_cells_view &view, uint32_t
         seen.trail =
             mix(seen.trail + visitor.rank) + visitor.image[0] + 99 * visitor.image[1] + 9999 * visitor.image[2];
     };
-    for (cellfold_visit_particle(&visitor, &view, rank); cellfold_visitor_next(&visitor); note()) {
+    cellfold_visit_particle(&visitor, &view, rank);
+    CELLFOLD_FOR_EACH (&visitor) {
         double d[3];
+        note();
         seen.near += cellfold_visitor_separation(&visitor, d) < cutoff * cutoff;
     }
     for (cellfold_visit_position(&visitor, &view, given[0], given[1], given[2]); cellfold_visitor_next_run(&visitor);)

@@ -60,8 +60,24 @@ TEST(cells_visitor_without_a_width_meets_the_adjacent_cells) {
     CHECK_EQUAL(visited_pairs(&result, INFINITY), (3 * 5 - 2) * (3 * 6 - 2) * (3 * 7 - 2) - input.count);
 }
 
+TEST(cells_visitor_loops_take_break_and_continue) {
+    scene input = new_scene(1, 5);
+    orthogonal_box(&input, 1, 1, 1, 1);
+    const cellfold_cells_view result = check_scene(context, input);
+    for (uint32_t last = 1; last < 20; last++) {
+        cellfold_visitor visitor;
+        uint32_t met = 0;
+        cellfold_visit_particle(&visitor, &result, 2);
+        CELLFOLD_FOR_EACH (&visitor) {
+            if (++met < last) continue;
+            break;
+        }
+        CHECK_EQUAL(met, last);
+    }
+}
+
 static void check_refused(int started, cellfold_visitor *visitor) {
-    CHECK(!started && !cellfold_visitor_next(visitor) && !cellfold_visitor_next_run(visitor));
+    CHECK(!started && !cellfold_visitor_next_run(visitor));
 }
 
 TEST(cells_visitor_refuses_what_it_cannot_read) {
@@ -80,7 +96,7 @@ TEST(cells_visitor_refuses_what_it_cannot_read) {
     input.options.keep_positions = 0;
     result = check_scene(context, input);
     check_refused(cellfold_visit_particle(&visitor, &result, 0), &visitor);
-    CHECK(cellfold_visit_position(&visitor, &result, 0, 0, 0) && cellfold_visitor_next(&visitor));
+    CHECK(cellfold_visit_position(&visitor, &result, 0, 0, 0) && cellfold_visitor_next_run(&visitor));
 
     input.options.keep_positions = 1, input.options.cell_counts[0] = 4;
     give_scene_ids(&input);

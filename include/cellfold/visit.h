@@ -7,7 +7,7 @@
  *     for (uint32_t rank = 0; rank < view.grid->count; rank++) {
  *         cellfold_visitor visitor;
  *         cellfold_visit_particle(&visitor, &view, rank);
- *         while (cellfold_visitor_next(&visitor)) {
+ *         CELLFOLD_FOR_EACH(&visitor) {
  *             double d[3], r2 = cellfold_visitor_separation(&visitor, d);
  *             if (r2 < cutoff * cutoff) add_force(view.index[rank], view.index[visitor.rank], d);
  *         }
@@ -51,8 +51,8 @@ typedef struct cellfold_visitor {
     const void *positions_;
     uint32_t base_, scalar_, dimensions_, hashed_;
     float single_center_[3], single_shift_[3];
-    /* The rank that the visit is around, or UINT32_MAX; and that rank if it lies ahead in this run, else `end`. */
-    uint32_t self_, stop_;
+    /* The rank that the visit is around, and the rank to pass over in this run; UINT32_MAX for none. */
+    uint32_t self_, passed_over_;
     cellfold_cursor_ first_[3], at_[3];
 } cellfold_visitor;
 
@@ -109,8 +109,8 @@ CELLFOLD_INLINE int cellfold_cursor_advance_(cellfold_cursor_ *cursor, const cel
 
 CELLFOLD_INLINE void cellfold_visitor_clear_(cellfold_visitor *visitor, const cellfold_cells_view *view) {
     const cellfold_cursor_ nowhere = {0, 0, 0};
-    visitor->rank = visitor->end = visitor->stop_ = visitor->dimensions_ = visitor->hashed_ = 0;
-    visitor->self_ = UINT32_MAX;
+    visitor->rank = visitor->end = visitor->dimensions_ = visitor->hashed_ = 0;
+    visitor->self_ = visitor->passed_over_ = UINT32_MAX;
     visitor->grid_ = view->grid, visitor->start_ = view->start, visitor->positions_ = view->positions;
     visitor->base_ = view->index_base, visitor->scalar_ = view->scalar;
     CELLFOLD_UNROLL
@@ -163,12 +163,11 @@ CELLFOLD_INLINE void cellfold_visitor_take_image_(cellfold_visitor *visitor) {
         CELLFOLD_UNROLL
         for (int a = 0; a < 3; a++) visitor->single_shift_[a] = (float)visitor->shift[a];
     }
-    int holds_self = visitor->self_ - visitor->rank < visitor->end - visitor->rank && !(image[0] | image[1] | image[2]);
-    visitor->stop_ = holds_self ? visitor->self_ : visitor->end;
+    visitor->passed_over_ = image[0] | image[1] | image[2] ? UINT32_MAX : visitor->self_;
 }
 
 /* Moves to the next run: ranks `rank` up to `end`, at least one, which share `shift`. Returns 0 after the last. This is
- * for an inner loop of your own, in place of cellfold_visitor_next. Runs leave nobody out: the visited particle itself
+ * for an inner loop of your own, in place of CELLFOLD_FOR_EACH. Runs leave nobody out: the visited particle itself
  * comes with an `image` of zeros. */
 CELLFOLD_INLINE int cellfold_visitor_next_run(cellfold_visitor *visitor) {
     const cellfold_grid_axis *axes = visitor->grid_->axes;
@@ -194,21 +193,19 @@ CELLFOLD_INLINE int cellfold_visitor_next_run(cellfold_visitor *visitor) {
         }
         if (visitor->rank != visitor->end) return 1;
     }
-    visitor->rank = visitor->end = visitor->stop_ = 0;
+    visitor->rank = visitor->end = 0;
     return 0;
 }
 
-/* Moves to the next particle. Returns 0 after the last. */
-CELLFOLD_INLINE int cellfold_visitor_next(cellfold_visitor *visitor) {
-    visitor->rank++;
-    while (CELLFOLD_SELDOM_(visitor->rank >= visitor->stop_)) {
-        if (visitor->rank < visitor->end) {
-            visitor->rank++, visitor->stop_ = visitor->end;
-        } else if (!cellfold_visitor_next_run(visitor)) {
-            return 0;
-        }
-    }
-    return 1;
+/* A loop over the particles that a visit meets, in which `break` and `continue` work as usual. It nests a loop over
+ * ranks in one over runs, so that the threads of a warp change runs together. */
+#define CELLFOLD_FOR_EACH(visitor)                                                  \
+    while ((visitor)->rank >= (visitor)->end && cellfold_visitor_next_run(visitor)) \
+        for (; cellfold_visitor_in_run_(visitor); (visitor)->rank++)
+
+CELLFOLD_INLINE int cellfold_visitor_in_run_(cellfold_visitor *visitor) {
+    if (CELLFOLD_SELDOM_(visitor->rank == visitor->passed_over_)) visitor->rank++;
+    return visitor->rank < visitor->end;
 }
 
 /* Gives the vector from the center to the image met, and returns its squared length. The list must keep positions. */
