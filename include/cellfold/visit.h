@@ -49,32 +49,34 @@ typedef struct cellfold_visitor {
     const cellfold_grid *grid_;
     const uint32_t *start_;
     const void *positions_;
-    uint32_t base_, scalar_, dimensions_, hashed_;
+    uint32_t base_, point_bytes_, hashed_;
     float single_center_[3], single_shift_[3];
-    /* The rank that the visit is around, and the rank to pass over in this run; UINT32_MAX for none. */
-    uint32_t self_, passed_over_;
+    /* The rank that the visit is around, or UINT32_MAX; and where CELLFOLD_FOR_EACH's inner loop ends. */
+    uint32_t self_, stop_;
     cellfold_cursor_ first_[3], at_[3];
 } cellfold_visitor;
 
-#define CELLFOLD_READ_POSITION_(type, positions, dimensions, rank, position)           \
-    do {                                                                               \
-        const type *parts = (const type *)(positions) + (size_t)(rank) * (dimensions); \
-        (position)[0] = parts[0], (position)[1] = parts[1],                            \
-        (position)[2] = CELLFOLD_SELDOM_((dimensions) == 2) ? 0 : parts[2];            \
-    } while (0)
+/* The bytes of a point tell its scalar and its dimensions. */
+enum { CELLFOLD_F32_2D_ = 8, CELLFOLD_F32_3D_ = 12, CELLFOLD_F64_3D_ = 24 };
 
-CELLFOLD_INLINE void cellfold_position_(const void *positions, cellfold_scalar scalar, uint32_t dimensions,
-                                        uint32_t rank, double position[3]) {
-    if (scalar == CELLFOLD_F32) {
-        CELLFOLD_READ_POSITION_(float, positions, dimensions, rank, position);
+CELLFOLD_INLINE const void *cellfold_point_(const void *positions, uint32_t point_bytes, uint32_t rank) {
+    return (const char *)positions + (size_t)rank * point_bytes;
+}
+
+CELLFOLD_INLINE void cellfold_position_(const void *positions, uint32_t point_bytes, uint32_t rank,
+                                        double position[3]) {
+    if (point_bytes <= CELLFOLD_F32_3D_) {
+        const float *parts = (const float *)cellfold_point_(positions, point_bytes, rank);
+        position[0] = parts[0], position[1] = parts[1], position[2] = point_bytes == CELLFOLD_F32_3D_ ? parts[2] : 0;
     } else {
-        CELLFOLD_READ_POSITION_(double, positions, dimensions, rank, position);
+        const double *parts = (const double *)cellfold_point_(positions, point_bytes, rank);
+        position[0] = parts[0], position[1] = parts[1], position[2] = point_bytes == CELLFOLD_F64_3D_ ? parts[2] : 0;
     }
 }
 
 /* The wrapped position of the particle at `rank`, with 0 as z in 2D. The list must keep positions. */
 CELLFOLD_INLINE void cellfold_cells_position(const cellfold_cells_view *view, uint32_t rank, double position[3]) {
-    cellfold_position_(view->positions, view->scalar, view->grid->dimensions, rank, position);
+    cellfold_position_(view->positions, view->grid->dimensions * view->grid->scalar_bytes, rank, position);
 }
 
 /* Finds the cells within reach along one axis. Returns 0 if a build would refuse the center. */
@@ -109,10 +111,10 @@ CELLFOLD_INLINE int cellfold_cursor_advance_(cellfold_cursor_ *cursor, const cel
 
 CELLFOLD_INLINE void cellfold_visitor_clear_(cellfold_visitor *visitor, const cellfold_cells_view *view) {
     const cellfold_cursor_ nowhere = {0, 0, 0};
-    visitor->rank = visitor->end = visitor->dimensions_ = visitor->hashed_ = 0;
-    visitor->self_ = visitor->passed_over_ = UINT32_MAX;
+    visitor->rank = visitor->end = visitor->stop_ = visitor->point_bytes_ = visitor->hashed_ = 0;
+    visitor->self_ = UINT32_MAX;
     visitor->grid_ = view->grid, visitor->start_ = view->start, visitor->positions_ = view->positions;
-    visitor->base_ = view->index_base, visitor->scalar_ = view->scalar;
+    visitor->base_ = view->index_base;
     CELLFOLD_UNROLL
     for (int a = 0; a < 3; a++) {
         visitor->shift[a] = visitor->center[a] = 0, visitor->single_shift_[a] = visitor->single_center_[a] = 0;
@@ -129,7 +131,8 @@ CELLFOLD_INLINE int cellfold_visit_position(cellfold_visitor *visitor, const cel
     cellfold_visitor_clear_(visitor, view);
     if (view->layout_version != CELLFOLD_LAYOUT_VERSION) return 0;
     if (grid->layout != CELLFOLD_GRID_DENSE && grid->layout != CELLFOLD_GRID_HASHED) return 0;
-    visitor->dimensions_ = grid->dimensions, visitor->hashed_ = grid->layout == CELLFOLD_GRID_HASHED;
+    visitor->point_bytes_ = grid->dimensions * grid->scalar_bytes,
+    visitor->hashed_ = grid->layout == CELLFOLD_GRID_HASHED;
     visitor->center[0] = x, visitor->center[1] = y, visitor->center[2] = z = grid->dimensions == 3 ? z : 0;
     if (!(cellfold_is_finite_(x) & cellfold_is_finite_(y) & cellfold_is_finite_(z))) return 0;
     CELLFOLD_UNROLL
@@ -163,7 +166,6 @@ CELLFOLD_INLINE void cellfold_visitor_take_image_(cellfold_visitor *visitor) {
         CELLFOLD_UNROLL
         for (int a = 0; a < 3; a++) visitor->single_shift_[a] = (float)visitor->shift[a];
     }
-    visitor->passed_over_ = image[0] | image[1] | image[2] ? UINT32_MAX : visitor->self_;
 }
 
 /* Moves to the next run: ranks `rank` up to `end`, at least one, which share `shift`. Returns 0 after the last. This is
@@ -193,24 +195,32 @@ CELLFOLD_INLINE int cellfold_visitor_next_run(cellfold_visitor *visitor) {
         }
         if (visitor->rank != visitor->end) return 1;
     }
-    visitor->rank = visitor->end = 0;
+    visitor->rank = visitor->end = visitor->stop_ = 0;
     return 0;
 }
 
-/* A loop over the particles that a visit meets, in which `break` and `continue` work as usual. It nests a loop over
- * ranks in one over runs, so that the threads of a warp change runs together. */
-#define CELLFOLD_FOR_EACH(visitor)                                                  \
-    while ((visitor)->rank >= (visitor)->end && cellfold_visitor_next_run(visitor)) \
-        for (; cellfold_visitor_in_run_(visitor); (visitor)->rank++)
-
-CELLFOLD_INLINE int cellfold_visitor_in_run_(cellfold_visitor *visitor) {
-    if (CELLFOLD_SELDOM_(visitor->rank == visitor->passed_over_)) visitor->rank++;
-    return visitor->rank < visitor->end;
+/* Moves to the next ranks up to `stop_`: a run, or its part before or after the visited particle. */
+CELLFOLD_INLINE int cellfold_visitor_next_part_(cellfold_visitor *visitor) {
+    if (visitor->rank < visitor->end) {
+        visitor->rank++, visitor->stop_ = visitor->end;
+        return 1;
+    }
+    if (!cellfold_visitor_next_run(visitor)) return 0;
+    int holds_self = visitor->self_ - visitor->rank < visitor->end - visitor->rank &&
+                     !(visitor->image[0] | visitor->image[1] | visitor->image[2]);
+    visitor->stop_ = holds_self ? visitor->self_ : visitor->end;
+    return 1;
 }
+
+/* A loop over the particles that a visit meets, in which `break` and `continue` work as usual. Its inner loop is a
+ * plain count, which compilers unroll and vectorize, and the threads of a warp change runs together. */
+#define CELLFOLD_FOR_EACH(visitor)                                                      \
+    while ((visitor)->rank >= (visitor)->stop_ && cellfold_visitor_next_part_(visitor)) \
+        for (; (visitor)->rank < (visitor)->stop_; (visitor)->rank++)
 
 /* Gives the vector from the center to the image met, and returns its squared length. The list must keep positions. */
 CELLFOLD_INLINE double cellfold_visitor_separation(const cellfold_visitor *visitor, double separation[3]) {
-    cellfold_position_(visitor->positions_, visitor->scalar_, visitor->dimensions_, visitor->rank, separation);
+    cellfold_position_(visitor->positions_, visitor->point_bytes_, visitor->rank, separation);
     CELLFOLD_UNROLL
     for (int a = 0; a < 3; a++) separation[a] = separation[a] - visitor->center[a] + visitor->shift[a];
     return separation[0] * separation[0] + separation[1] * separation[1] + separation[2] * separation[2];
@@ -218,8 +228,10 @@ CELLFOLD_INLINE double cellfold_visitor_separation(const cellfold_visitor *visit
 
 /* The same in float, which is faster for f32 positions, and much faster on a card with few f64 units. */
 CELLFOLD_INLINE float cellfold_visitor_separation_f32(const cellfold_visitor *visitor, float separation[3]) {
-    if (!CELLFOLD_SELDOM_(visitor->scalar_ != CELLFOLD_F32)) {
-        CELLFOLD_READ_POSITION_(float, visitor->positions_, visitor->dimensions_, visitor->rank, separation);
+    if (!CELLFOLD_SELDOM_(visitor->point_bytes_ > CELLFOLD_F32_3D_)) {
+        const float *parts = (const float *)cellfold_point_(visitor->positions_, visitor->point_bytes_, visitor->rank);
+        separation[0] = parts[0], separation[1] = parts[1];
+        separation[2] = CELLFOLD_SELDOM_(visitor->point_bytes_ == CELLFOLD_F32_2D_) ? 0 : parts[2];
         CELLFOLD_UNROLL
         for (int a = 0; a < 3; a++)
             separation[a] = separation[a] - visitor->single_center_[a] + visitor->single_shift_[a];
