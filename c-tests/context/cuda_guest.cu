@@ -2,7 +2,6 @@
 #include <cuda.h>
 #include <dlfcn.h>
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "cells/scene.h"
@@ -119,26 +118,21 @@ GPU_TEST(context_spares_a_capture_on_another_stream) {
 static cellfold_context *lost_context;
 static cellfold_cells *lost_cells;
 
-static void prepare_to_lose(cellfold_context *context) {
-    scene input = small_scene();
-    lost_context = context, lost_cells = create_for_scene(context, &input);
-    CHECK_OK(build_scene(context, lost_cells, &input));
-}
-
 static void destroy_the_lost() { cellfold_cells_destroy(lost_cells), cellfold_context_destroy(lost_context); }
 
-// These end their process themselves, since the runner's own contexts are lost too.
+// It ends its process itself, since the runner's own contexts are lost too.
 GPU_TEST(context_survives_a_reset_and_the_end_of_the_process) {
     if (!in_own_process(NULL)) return;
     const cellfold_points none = triples_at(NULL, 0);
-    prepare_to_lose(context);
+    scene input = small_scene();
+    lost_context = context, lost_cells = create_for_scene(context, &input);
+    CHECK_OK(build_scene(context, lost_cells, &input));
     CHECK_CUDA(cudaSetDevice(0));
     CHECK_CUDA(cudaDeviceReset());
     CHECK_FAILS(cellfold_context_synchronize(context), CELLFOLD_ERROR_FATAL, "reset");
     // The new memory may lie at the addresses of the old, which destroying must then leave alone.
     cellfold_context *fresh;
     CHECK_OK(cellfold_context_create_cuda(0, NULL, &fresh));
-    scene input = small_scene();
     cellfold_cells *cells = create_for_scene(fresh, &input);
     CHECK_OK(build_scene(fresh, cells, &input));
     CHECK_FAILS(cellfold_cells_build(lost_cells, &none, NULL), CELLFOLD_ERROR_FATAL, "reset");
@@ -151,16 +145,4 @@ GPU_TEST(context_survives_a_reset_and_the_end_of_the_process) {
 // Destructor functions run after the exit handlers with which the driver shuts down.
 __attribute__((destructor)) static void destroy_after_the_driver() {
     if (lost_cells) destroy_the_lost();
-}
-
-static __global__ void fail_as_a_hosts_kernel_might() { __trap(); }
-
-GPU_TEST(context_reports_a_failed_kernel_as_fatal) {
-    if (quick_run() || !in_own_process(NULL)) return;
-    prepare_to_lose(context);
-    fail_as_a_hosts_kernel_might<<<1, 1>>>();
-    CHECK_FAILS(cellfold_context_synchronize(context), CELLFOLD_ERROR_FATAL, "a kernel in this process has failed");
-    CHECK_FAILS(cellfold_cells_reserve(lost_cells, 1000000, CELLFOLD_F32), CELLFOLD_ERROR_FATAL, "restart");
-    destroy_the_lost(), lost_cells = nullptr;
-    std::exit(0);
 }

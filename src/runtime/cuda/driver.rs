@@ -175,3 +175,16 @@ impl Code {
         Error { kind, message: format!("cannot {doing}: {cause}{remedy}") }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_codes_that_lose_the_context_are_fatal() {
+        let kind = |code| Code(code).check("launch").unwrap_err().kind;
+        assert_eq!([4, 226, 700, 709, 719, 810].map(kind), [ErrorKind::Fatal; 6]);
+        assert_eq!([1, 2, 209].map(kind), [ErrorKind::Cuda, ErrorKind::OutOfMemory, ErrorKind::Unavailable]);
+        assert_eq!(kind(123_456), ErrorKind::Cuda);
+    }
+}
