@@ -40,7 +40,7 @@ fn describe(fault: Fault) -> Error {
 
 enum Backend {
     Cpu(cpu::Sorter),
-    Cuda(cuda::Sorter),
+    Cuda(Box<cuda::Sorter>),
 }
 
 /// The scratch that sorts work in.
@@ -52,7 +52,7 @@ pub struct Sorter {
 impl Sorter {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let backend = match context.gpu()? {
-            Some(gpu) => Backend::Cuda(cuda::Sorter::new(context, &gpu)?),
+            Some(gpu) => Backend::Cuda(Box::new(cuda::Sorter::new(context, &gpu)?)),
             None => Backend::Cpu(cpu::Sorter::new()),
         };
         Ok(Self { context: Arc::clone(context), backend })
