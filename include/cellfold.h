@@ -26,6 +26,11 @@
 #define CELLFOLD_UNLISTED 4294967295
 
 /**
+ * The index that stands for NULL when indices count from 0. When they count from 1 it is 0.
+ */
+#define CELLFOLD_NO_NODE 4294967295
+
+/**
  * The version of `cellfold_grid` and of the rule that finds a point's slot. The visitor checks it.
  */
 #define CELLFOLD_LAYOUT_VERSION 1
@@ -74,6 +79,12 @@ typedef struct cellfold_pointer_lists cellfold_pointer_lists;
  * The scratch for sorts. It keeps no result, so one sorter serves any number of arrays.
  */
 typedef struct cellfold_sorter cellfold_sorter;
+
+/**
+ * Mirrors structs in host memory that point at each other: as a copy in context memory whose pointers are valid there,
+ * or as separate arrays with indices in place of pointers. Cycles, shared nodes and NULL are fine. It owns its result.
+ */
+typedef struct cellfold_structure cellfold_structure;
 
 /**
  * `CELLFOLD_OK` or a `CELLFOLD_ERROR_*` value. Handles stay usable after any error but `CELLFOLD_ERROR_FATAL`.
@@ -617,6 +628,104 @@ typedef struct cellfold_segments {
 } cellfold_segments;
 
 /**
+ * A pointer, or an array of pointers, from your struct to others of its type.
+ */
+typedef struct cellfold_pointer_field {
+    uint32_t size;
+    /**
+     * The number of pointers; 0 means 1.
+     */
+    uint32_t count;
+    /**
+     * The field's `offsetof`, a multiple of 8.
+     */
+    size_t offset;
+    /**
+     * The byte of a node that they point at: 0, or for an intrusive link the `offsetof` of that member.
+     */
+    size_t target_offset;
+} cellfold_pointer_field;
+
+/**
+ * Your struct. Pointers that it does not list are plain bytes, and stay as they are.
+ */
+typedef struct cellfold_node_layout {
+    uint32_t size;
+    /**
+     * 0 or 1: the index of the first node, in the arrays and in messages.
+     */
+    uint32_t index_base;
+    /**
+     * The struct's `sizeof`, at most 2^30.
+     */
+    size_t node_bytes;
+    /**
+     * In host memory.
+     */
+    const struct cellfold_pointer_field *pointers;
+    /**
+     * The number of entries in `pointers`, at most 4096.
+     */
+    size_t pointer_count;
+} cellfold_node_layout;
+
+/**
+ * Where your nodes are: give blocks or roots. All of it is host memory. At most 4,000,000,000 nodes.
+ */
+typedef struct cellfold_structure_nodes {
+    uint32_t size;
+    /**
+     * The nodes in each block, if `block_lengths` is NULL; 0 means 1.
+     */
+    uint32_t block_length;
+    /**
+     * The first node of each block, an array of nodes. Nodes are numbered through the blocks in this order. Every
+     * pointer must be NULL or lead into a block, which is checked; give a sentinel a block of its own.
+     */
+    void *const *blocks;
+    /**
+     * NULL, or the nodes in each block.
+     */
+    const uint64_t *block_lengths;
+    size_t block_count;
+    /**
+     * Nodes, or NULL, from which all others are found and numbered, breadth first and by ascending offset. Every
+     * pointer is followed, so A DANGLING OR UNINITIALIZED POINTER CANNOT BE DETECTED and may crash the program. Nodes
+     * that were neighbors in an array need not be so in the result.
+     */
+    void *const *roots;
+    size_t root_count;
+} cellfold_structure_nodes;
+
+/**
+ * A structure's result, which you may change. It holds until the next copy or split, and what the handle owns moves only
+ * when that is larger than any before.
+ */
+typedef struct cellfold_structure_view {
+    uint32_t size;
+    /**
+     * As in the layout.
+     */
+    uint32_t index_base;
+    /**
+     * The number of nodes.
+     */
+    uint64_t count;
+    /**
+     * After a copy, an array of your structs in context memory; otherwise NULL.
+     */
+    void *nodes;
+    /**
+     * After a split, a table in host memory with each field's array, which is in context memory; otherwise NULL.
+     */
+    void *const *arrays;
+    /**
+     * The number of fields that were split.
+     */
+    size_t array_count;
+} cellfold_structure_view;
+
+/**
  * To the nearest cell, where the visitor finds it. The default.
  */
 #define CELLFOLD_OUTSIDE_NEAREST 0
@@ -982,6 +1091,71 @@ cellfold_status cellfold_sorter_bytes_held(const struct cellfold_sorter *sorter,
  * Never NULL. The library owns the text, which holds until this thread's next failed call.
  */
 const char *cellfold_last_error(void);
+
+/**
+ * Creates a handle for structs of this layout, with no result. Waits.
+ */
+cellfold_status cellfold_structure_create(struct cellfold_context *context,
+                                          const struct cellfold_node_layout *layout,
+                                          struct cellfold_structure **structure);
+
+/**
+ * Frees the handle and its result, but not your nodes. NULL is allowed.
+ */
+void cellfold_structure_destroy(struct cellfold_structure *structure);
+
+/**
+ * Copies the nodes to one array in context memory, with their pointers leading into that array, so that code which
+ * follows them runs there unchanged. Your nodes are only read. Waits. A failure leaves no result.
+ */
+cellfold_status cellfold_structure_copy(struct cellfold_structure *structure,
+                                        const struct cellfold_structure_nodes *nodes);
+
+/**
+ * Copies the chosen fields of the nodes to an array each. A field whose `array` is NULL gets one that the handle owns.
+ * A field of `n` of the layout's pointers becomes `n` adjacent `uint32_t` indices for each node, so its array takes half
+ * of `bytes` a node. `fields` is in host memory, and no two overlap. Otherwise as `cellfold_structure_copy`.
+ */
+cellfold_status cellfold_structure_split(struct cellfold_structure *structure,
+                                         const struct cellfold_structure_nodes *nodes,
+                                         const struct cellfold_field *fields,
+                                         size_t field_count);
+
+/**
+ * Writes the result, as it is now, to the nodes that it came from, which must still exist: every byte of a copy, or the
+ * fields of a split. Pointers and indices become your own pointers again; if one leads to no node, nothing is written.
+ * The result stays valid. Waits.
+ */
+cellfold_status cellfold_structure_write_back(struct cellfold_structure *structure);
+
+/**
+ * Translates `count` of your pointers to the start of a node, or NULL, such as a table of rows. `translated` gets
+ * pointers into the copy, or after a split `uint32_t` indices. Each array may be in host or in context memory. If a
+ * pointer leads to no node, nothing is written. Waits.
+ */
+cellfold_status cellfold_structure_translate(struct cellfold_structure *structure,
+                                             const void *pointers,
+                                             uint64_t count,
+                                             void *translated);
+
+/**
+ * The reverse of `cellfold_structure_translate`.
+ */
+cellfold_status cellfold_structure_translate_back(struct cellfold_structure *structure,
+                                                  const void *translated,
+                                                  uint64_t count,
+                                                  void *pointers);
+
+/**
+ * Fills `view`, whose `size` you set. Never waits.
+ */
+cellfold_status cellfold_structure_get_view(const struct cellfold_structure *structure,
+                                            struct cellfold_structure_view *view);
+
+/**
+ * Gives the bytes that the handle holds, in context and in host memory: its result and its scratch.
+ */
+cellfold_status cellfold_structure_bytes_held(const struct cellfold_structure *structure, uint64_t *bytes);
 
 #ifdef __cplusplus
 }  // extern "C"

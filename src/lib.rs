@@ -9,3 +9,4 @@ pub mod links;
 pub mod nodes;
 pub mod runtime;
 pub mod sort;
+pub mod structures;

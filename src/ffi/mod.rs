@@ -11,3 +11,4 @@ mod nodes;
 mod pointer_lists;
 mod sort;
 mod status;
+mod structures;

@@ -23,16 +23,35 @@ pub struct cellfold_field {
 /// # Safety
 /// `fields` is null or holds `count` structs, each as large as the first says.
 pub(super) unsafe fn read_fields(fields: *const cellfold_field, count: usize) -> Result<Vec<Field>> {
-    ensure!(count <= MAX_FIELDS, Limit, "field_count is {count}, past the limit of {MAX_FIELDS}; join adjacent fields");
+    let field = |given: cellfold_field| Field {
+        offset: given.offset,
+        array: Column { first: given.array.cast(), item_bytes: given.bytes as usize },
+    };
+    // SAFETY: the caller's promise.
+    Ok(unsafe { read_descriptors("fields", "field_count", fields, count)? }.into_iter().map(field).collect())
+}
+
+/// Reads an array that describes fields.
+///
+/// # Safety
+/// As for [`read_fields`], and `T` starts with its size.
+pub(super) unsafe fn read_descriptors<T: Copy>(
+    name: &str,
+    count_name: &str,
+    first: *const T,
+    count: usize,
+) -> Result<Vec<T>> {
+    ensure!(
+        count <= MAX_FIELDS,
+        Limit,
+        "{count_name} is {count}, past the limit of {MAX_FIELDS}; join adjacent fields"
+    );
     let mut stride = 0;
-    let read = |index| {
-        // SAFETY: the caller's promise.
-        let given = unsafe { read_struct(&format!("fields[{index}]"), fields.wrapping_byte_add(index * stride))? };
-        stride = if index == 0 { given.size as usize } else { stride };
-        Ok(Field {
-            offset: given.offset,
-            array: Column { first: given.array.cast(), item_bytes: given.bytes as usize },
-        })
+    // SAFETY: the caller's promise, and the first has been checked by the time that its size is read.
+    let read = |index| unsafe {
+        let given = read_struct(&format!("{name}[{index}]"), first.wrapping_byte_add(index * stride))?;
+        stride = first.cast::<u32>().read() as usize;
+        Ok(given)
     };
     (0..count).map(read).collect()
 }

@@ -86,6 +86,19 @@ impl Blocks {
         self.node_bytes
     }
 
+    pub fn in_order(&self) -> &[Block] {
+        &self.in_order
+    }
+
+    pub fn by_address(&self) -> &[Block] {
+        &self.by_address
+    }
+
+    #[inline(always)]
+    pub fn block_of(&self, node: u32) -> &Block {
+        &self.in_order[self.holder(node as usize)]
+    }
+
     /// The only block that can hold `address`.
     #[inline(always)]
     pub fn block_near(&self, address: usize) -> Option<&Block> {
@@ -111,7 +124,7 @@ impl Blocks {
 
     #[inline(always)]
     pub fn address_of(&self, node: u32) -> *mut u8 {
-        let block = &self.in_order[self.holder(node as usize)];
+        let block = self.block_of(node);
         std::ptr::with_exposed_provenance_mut(block.address + (node - block.first_node) as usize * self.node_bytes)
     }
 
@@ -128,6 +141,9 @@ impl Blocks {
 
     #[inline(always)]
     fn holder(&self, node: usize) -> usize {
+        if self.in_order.len() == self.count() {
+            return node; // each block is one node
+        }
         self.in_order.partition_point(|block| block.first_node as usize <= node) - 1
     }
 }

@@ -1,0 +1,169 @@
+//! Translates references on the CPU.
+
+use super::address_table::AddressTable;
+use super::job::{
+    Numbering, References, STRUCTURES_COPY, STRUCTURES_HOST, STRUCTURES_INDEX, STRUCTURES_NO_NODE as NO_NODE,
+    Translation,
+};
+use super::node_set::NodeSet;
+use crate::nodes::{Block, Blocks};
+use crate::runtime::{Executor, Result, share};
+use std::ops::Range;
+
+/// The references that make a thread worth waking.
+const GRAIN: usize = 1 << 15;
+/// The same pointer of the next node mostly leads to the same block, so each column remembers its last.
+const HINTS: usize = 32;
+/// The references ahead of the one in hand whose entry in the table is prefetched.
+const AHEAD: usize = 32;
+
+// SAFETY: only addresses; `translate` answers for their use.
+unsafe impl Sync for Translation {}
+
+/// Gives the place of the first bad reference, if there is one.
+///
+/// # Safety
+/// The translation's rows exist and are aligned, and nothing else uses them meanwhile.
+pub unsafe fn translate(
+    executor: &Executor,
+    nodes: &NodeSet,
+    numbering: Numbering,
+    job: &Translation,
+) -> Result<Option<u64>> {
+    let copy = [(
+        std::ptr::without_provenance_mut(numbering.copy as usize),
+        if numbering.copy == 0 { 0 } else { numbering.count.into() },
+    )];
+    let copy = Blocks::new("the copy", numbering.node_bytes as usize, copy.into_iter())?;
+    let parts = executor.threads_for(job.rows as usize * job.row_length as usize, GRAIN);
+    let outcome = executor.try_run(parts, |part| {
+        let rows = share(job.rows as usize, parts, part);
+        let pointers = |blocks| Pointers::new(blocks, job.target as usize);
+        let (host, indices) = (pointers(&nodes.blocks), Indices(numbering));
+        // SAFETY: the caller's promise, and the parts share no row.
+        unsafe {
+            match (job.from.form as u32, job.to.form as u32, &nodes.table) {
+                (STRUCTURES_HOST, STRUCTURES_COPY, None) => rewrite(job, rows, host, pointers(&copy)),
+                (STRUCTURES_HOST, STRUCTURES_COPY, Some(table)) => {
+                    rewrite(job, rows, Hashed(table, host.target), pointers(&copy))
+                }
+                (STRUCTURES_HOST, _, None) => rewrite(job, rows, host, indices),
+                (STRUCTURES_HOST, _, Some(table)) => rewrite(job, rows, Hashed(table, host.target), indices),
+                (STRUCTURES_INDEX, ..) => rewrite(job, rows, indices, host),
+                _ => rewrite(job, rows, pointers(&copy), host),
+            }
+        }
+    });
+    Ok(outcome.err())
+}
+
+/// # Safety
+/// As for [`translate`].
+unsafe fn rewrite<R: Reader, W: Writer>(
+    job: &Translation,
+    rows: Range<usize>,
+    mut reader: R,
+    mut writer: W,
+) -> std::result::Result<(), u64> {
+    let (length, last) = (job.row_length as usize, rows.end.saturating_sub(1));
+    let (start_of, rows_ahead) =
+        (|of: References, row: usize| of.first.wrapping_add(row * of.stride as usize), AHEAD.div_ceil(length));
+    for row in rows {
+        let (from, to) = (start_of(job.from, row).cast::<R::Word>(), start_of(job.to, row).cast::<W::Word>());
+        let later = start_of(job.from, last.min(row + rows_ahead)).cast::<R::Word>();
+        for column in 0..length {
+            // SAFETY: the caller's promise.
+            unsafe {
+                reader.expect(later.add(column).read());
+                let node =
+                    reader.node(from.add(column).read(), column % HINTS).ok_or((row * length + column) as u64)?;
+                to.add(column).write(writer.word(node, column % HINTS));
+            }
+        }
+    }
+    Ok(())
+}
+
+trait Reader {
+    type Word;
+    /// `None` if the reference is bad.
+    fn node(&mut self, word: Self::Word, hint: usize) -> Option<u32>;
+    fn expect(&self, _word: Self::Word) {}
+}
+
+trait Writer {
+    type Word;
+    fn word(&mut self, node: u32, hint: usize) -> Self::Word;
+}
+
+struct Indices(Numbering);
+
+impl Reader for Indices {
+    type Word = u32;
+    fn node(&mut self, index: u32, _hint: usize) -> Option<u32> {
+        Some(index.wrapping_sub(self.0.index_base)).filter(|&node| node < self.0.count || node == NO_NODE)
+    }
+}
+
+impl Writer for Indices {
+    type Word = u32;
+    fn word(&mut self, node: u32, _hint: usize) -> u32 {
+        node.wrapping_add(self.0.index_base)
+    }
+}
+
+struct Pointers<'a> {
+    blocks: &'a Blocks,
+    target: usize,
+    hints: [Option<&'a Block>; HINTS],
+}
+
+impl<'a> Pointers<'a> {
+    fn new(blocks: &'a Blocks, target: usize) -> Self {
+        Self { blocks, target, hints: [None; HINTS] }
+    }
+}
+
+impl Reader for Pointers<'_> {
+    type Word = usize;
+    #[inline(always)]
+    fn node(&mut self, pointer: usize, hint: usize) -> Option<u32> {
+        if pointer == 0 {
+            return Some(NO_NODE);
+        }
+        let address = pointer.wrapping_sub(self.target);
+        self.hints[hint].and_then(|block| block.node_at(address)).or_else(|| {
+            self.hints[hint] = self.blocks.block_near(address);
+            self.hints[hint]?.node_at(address)
+        })
+    }
+}
+
+impl Writer for Pointers<'_> {
+    type Word = usize;
+    #[inline(always)]
+    fn word(&mut self, node: u32, hint: usize) -> usize {
+        if node == NO_NODE {
+            return 0;
+        }
+        let hinted = self.hints[hint].filter(|block| node.wrapping_sub(block.first_node) < block.count);
+        let block = hinted.unwrap_or_else(|| *self.hints[hint].insert(self.blocks.block_of(node)));
+        block.address + (node - block.first_node) as usize * self.blocks.node_bytes() + self.target
+    }
+}
+
+/// The caller's pointers, by the table and their target.
+struct Hashed<'a>(&'a AddressTable, usize);
+
+impl Reader for Hashed<'_> {
+    type Word = usize;
+    #[inline(always)]
+    fn node(&mut self, pointer: usize, _hint: usize) -> Option<u32> {
+        if pointer == 0 { Some(NO_NODE) } else { self.0.get(pointer.wrapping_sub(self.1)) }
+    }
+
+    #[inline(always)]
+    fn expect(&self, pointer: usize) {
+        self.0.prefetch(pointer.wrapping_sub(self.1));
+    }
+}

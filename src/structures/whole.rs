@@ -1,0 +1,49 @@
+//! Moves whole nodes between the caller's blocks and one array in context memory.
+
+use crate::nodes::{Blocks, Column, Nodes, Staging};
+use crate::runtime::{Executor, Result, share};
+use std::ops::Range;
+
+/// The bytes that make a thread worth waking.
+const GRAIN: usize = 1 << 19;
+
+/// # Safety
+/// The nodes are live, and `array` has room for them.
+pub unsafe fn upload(staging: &mut Staging, blocks: &Blocks, array: *mut u8) -> Result<()> {
+    let (executor, column) = (staging.context().executor(), Column { first: array, item_bytes: blocks.node_bytes() });
+    // SAFETY: the caller's promise.
+    unsafe {
+        staging.upload(blocks.count(), &[column], |nodes, parts| copy::<false>(&executor, blocks, nodes, &parts[0]))
+    }
+}
+
+/// # Safety
+/// The nodes are live and writable, and `array` holds as many.
+pub unsafe fn download(staging: &mut Staging, blocks: &Blocks, array: *mut u8) -> Result<()> {
+    let (executor, column) = (staging.context().executor(), Column { first: array, item_bytes: blocks.node_bytes() });
+    // SAFETY: the caller's promise.
+    unsafe {
+        staging.download(blocks.count(), &[column], |nodes, parts| copy::<true>(&executor, blocks, nodes, &parts[0]))
+    }
+}
+
+/// # Safety
+/// `part` is host memory for these nodes.
+unsafe fn copy<const TO_BLOCKS: bool>(
+    executor: &Executor,
+    blocks: &Blocks,
+    nodes: Range<usize>,
+    part: &Column,
+) -> Result<()> {
+    let tasks = executor.threads_for(nodes.len() * part.item_bytes, GRAIN);
+    executor.run(tasks, |task| {
+        let (own, Column { first, item_bytes }) = (share(nodes.len(), tasks, task), *part);
+        for (piece, in_block) in blocks.pieces(nodes.start + own.start..nodes.start + own.end) {
+            let in_part = first.wrapping_add((piece.start - nodes.start) * item_bytes);
+            let (to, from) = if TO_BLOCKS { (in_block, in_part) } else { (in_part, in_block) };
+            // SAFETY: the caller's promise, and no other task has these nodes.
+            unsafe { to.copy_from_nonoverlapping(from, piece.len() * item_bytes) };
+        }
+    });
+    Ok(())
+}
