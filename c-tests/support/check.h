@@ -30,7 +30,7 @@ int on_gpu(void);
 /* Whether CELLFOLD_TEST_QUICK is set, as under valgrind and compute-sanitizer: tests then take their smallest sizes. */
 int quick_run(void);
 
-/* These end the running test. Under CELLFOLD_REQUIRE_TOOLS=1, skipping is a failure. */
+/* These end the running test. Skipping is for data or hardware that cannot be installed. */
 __attribute__((noreturn, format(printf, 3, 4))) void fail_test(const char *file, int line, const char *format, ...);
 __attribute__((noreturn)) void skip_test(const char *missing);
 

@@ -341,10 +341,10 @@ impl CellList {
         if !matches!(moved, Ok(false)) {
             self.planned = Grid::default();
             self.clear()?;
+            if moved.as_ref().is_err_and(|error| error.kind == ErrorKind::OutOfMemory) {
+                self.release();
+            }
             self.settle()?;
-        }
-        if moved.as_ref().is_err_and(|error| error.kind == ErrorKind::OutOfMemory) {
-            self.release();
         }
         moved.map(drop)
     }
