@@ -4,7 +4,7 @@ use super::driver::Driver;
 use super::gpu::Gpu;
 use crate::runtime::job::FAULT_WORDS;
 use crate::runtime::{FaultSource, Result, ensure};
-use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUmodule, CUstream};
+use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUmodule, CUresult, CUstream};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -130,7 +130,13 @@ impl Device {
         let callers = unsafe { callers_context(driver, stream)? };
         let ordinal = device_at(driver, ordinal.or(callers.map(|(_, device)| device)).unwrap_or(0))?;
         let limits = DeviceLimits::of(driver, ordinal)?;
-        let mut context = callers.filter(|&(_, device)| device == ordinal).map_or(null_mut(), |(context, _)| context);
+        // After a reset the primary context stays current but is dead, until someone retains it again.
+        // SAFETY: the out-pointer is a local.
+        let alive =
+            |context| !unsafe { (driver.cuCtxGetId)(context, &mut 0) }.is(CUresult::CUDA_ERROR_CONTEXT_IS_DESTROYED);
+        let mut context = callers
+            .filter(|&(context, device)| device == ordinal && alive(context))
+            .map_or(null_mut(), |(context, _)| context);
         let retained_primary = context.is_null();
         if retained_primary {
             ensure!(is_default(stream), InvalidArgument, "the stream is not on device {ordinal}; pass -1 as device");
