@@ -64,8 +64,9 @@ static size_t record_visit(const visit_check *check, int64_t self, const double 
         CHECK(fabs(sqrt(cellfold_visitor_separation(&visitor, got)) - distance) <= 1e-14 * (size + distance));
         for (int a = 0; a < 3; a++) CHECK(fabs(got[a] - wanted[a]) <= 1e-14 * (size + distance));
         float single[3];
-        CHECK(fabs(sqrt(cellfold_visitor_separation_f32(&visitor, single)) - distance) <= 1e-6 * (size + distance));
-        for (int a = 0; a < 3; a++) CHECK(fabs(single[a] - wanted[a]) <= 1e-6 * (size + distance));
+        const double error = fabs(sqrt(cellfold_visitor_separation_f32(&visitor, single)) - distance);
+        CHECK(check->input->scalar == CELLFOLD_F32 ? error <= 1e-6 * (size + distance) : isnan(error));
+        for (int a = 0; a < 3 && !isnan(error); a++) CHECK(fabs(single[a] - wanted[a]) <= 1e-6 * (size + distance));
         check->met[count++] = m;
     }
     CHECK(!cellfold_visitor_next_run(&visitor));

@@ -60,6 +60,33 @@ TEST(cells_visitor_without_a_width_meets_the_adjacent_cells) {
     CHECK_EQUAL(visited_pairs(&result, INFINITY), (3 * 5 - 2) * (3 * 6 - 2) * (3 * 7 - 2) - input.count);
 }
 
+/* An odd function of a number's bits. */
+static uint64_t signed_hash(double value) {
+    const double size = fabs(value);
+    uint64_t bits;
+    memcpy(&bits, &size, sizeof bits);
+    return value > 0 ? mix(bits) : value < 0 ? -mix(bits) : 0;
+}
+
+TEST(cells_visitor_gives_a_pair_opposite_vectors) {
+    scene input = new_scene(0.7, 0);
+    input.scalar = CELLFOLD_F32;
+    fill_scene(&input, TRICLINIC, (particle_system){SHUFFLED, 300, 1, {2, 3, 4}});
+    const cellfold_cells_view result = check_scene(context, input);
+    uint64_t sum = 0, shifted = 0;
+    for (uint32_t rank = 0; rank < input.count; rank++) {
+        cellfold_visitor visitor;
+        cellfold_visit_particle(&visitor, &result, rank);
+        CELLFOLD_FOR_EACH (&visitor) {
+            double d[3];
+            float single[3];
+            if (cellfold_visitor_separation(&visitor, d) < 0.4) sum += signed_hash(d[0]), shifted += !!visitor.image[0];
+            if (cellfold_visitor_separation_f32(&visitor, single) < 0.4f) sum += signed_hash(single[1]);
+        }
+    }
+    CHECK(sum == 0 && shifted > 0);
+}
+
 TEST(cells_visitor_loops_take_break_and_continue) {
     scene input = new_scene(1, 5);
     orthogonal_box(&input, 1, 1, 1, 1);

@@ -115,34 +115,33 @@ GPU_TEST(context_spares_a_capture_on_another_stream) {
     });
 }
 
-static cellfold_context *lost_context;
-static cellfold_cells *lost_cells;
+static cellfold_context *last_context;
+static cellfold_cells *last_cells;
 
-static void destroy_the_lost() { cellfold_cells_destroy(lost_cells), cellfold_context_destroy(lost_context); }
+// Destructor functions run after the exit handlers with which the driver shuts down.
+__attribute__((destructor)) static void destroy_after_the_driver() {
+    cellfold_cells_destroy(last_cells), cellfold_context_destroy(last_context);
+}
 
 // It ends its process itself, since the runner's own contexts are lost too.
 GPU_TEST(context_survives_a_reset_and_the_end_of_the_process) {
     if (!in_own_process(NULL)) return;
     const cellfold_points none = triples_at(NULL, 0);
     scene input = small_scene();
-    lost_context = context, lost_cells = create_for_scene(context, &input);
-    CHECK_OK(build_scene(context, lost_cells, &input));
+    cellfold_context *lost, *fresh;
+    CHECK_OK(cellfold_context_create_cuda(0, NULL, &lost));
+    cellfold_cells *lost_cells = create_for_scene(lost, &input);
+    CHECK_OK(build_scene(lost, lost_cells, &input));
     CHECK_CUDA(cudaSetDevice(0));
     CHECK_CUDA(cudaDeviceReset());
-    CHECK_FAILS(cellfold_context_synchronize(context), CELLFOLD_ERROR_FATAL, "reset");
+    CHECK_FAILS(cellfold_context_synchronize(lost), CELLFOLD_ERROR_FATAL, "reset");
     // The new memory may lie at the addresses of the old, which destroying must then leave alone.
-    cellfold_context *fresh;
     CHECK_OK(cellfold_context_create_cuda(0, NULL, &fresh));
     cellfold_cells *cells = create_for_scene(fresh, &input);
     CHECK_OK(build_scene(fresh, cells, &input));
     CHECK_FAILS(cellfold_cells_build(lost_cells, &none, NULL), CELLFOLD_ERROR_FATAL, "reset");
-    destroy_the_lost();
+    cellfold_cells_destroy(lost_cells), cellfold_context_destroy(lost);
     check_built_scene(fresh, cells, &input);
-    lost_context = fresh, lost_cells = cells;
+    last_context = fresh, last_cells = cells;
     std::exit(0);
-}
-
-// Destructor functions run after the exit handlers with which the driver shuts down.
-__attribute__((destructor)) static void destroy_after_the_driver() {
-    if (lost_cells) destroy_the_lost();
 }

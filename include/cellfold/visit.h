@@ -20,12 +20,6 @@
 
 #include <cellfold/grid.h>
 
-#ifdef __GNUC__
-#define CELLFOLD_SELDOM_(condition) __builtin_expect(condition, 0)
-#else
-#define CELLFOLD_SELDOM_(condition) (condition)
-#endif
-
 /* A place on one axis of a visit: a cell in the box, its image, and how many cells are left, itself included. */
 typedef struct cellfold_cursor_ {
     int64_t cell;
@@ -57,7 +51,7 @@ typedef struct cellfold_visitor {
 } cellfold_visitor;
 
 /* The bytes of a point tell its scalar and its dimensions. */
-enum { CELLFOLD_F32_2D_ = 8, CELLFOLD_F32_3D_ = 12, CELLFOLD_F64_3D_ = 24 };
+enum { CELLFOLD_F32_3D_ = 12, CELLFOLD_F64_3D_ = 24 };
 
 CELLFOLD_INLINE const void *cellfold_point_(const void *positions, uint32_t point_bytes, uint32_t rank) {
     return (const char *)positions + (size_t)rank * point_bytes;
@@ -140,6 +134,9 @@ CELLFOLD_INLINE int cellfold_visit_position(cellfold_visitor *visitor, const cel
         if (!cellfold_cursor_start_(&visitor->first_[a], &grid->axes[a], visitor->center, visitor->hashed_)) return 0;
         visitor->at_[a] = visitor->first_[a], visitor->single_center_[a] = (float)visitor->center[a];
     }
+    /* Testing the scalar for each particle instead would cost a kernel a quarter of its speed. */
+    const uint32_t not_a_number = 0x7fc00000;
+    if (view->scalar != CELLFOLD_F32) memcpy(&visitor->single_center_[0], &not_a_number, sizeof(float));
     return 1;
 }
 
@@ -218,7 +215,8 @@ CELLFOLD_INLINE int cellfold_visitor_next_part_(cellfold_visitor *visitor) {
     while ((visitor)->rank >= (visitor)->stop_ && cellfold_visitor_next_part_(visitor)) \
         for (; (visitor)->rank < (visitor)->stop_; (visitor)->rank++)
 
-/* Gives the vector from the center to the image met, and returns its squared length. The list must keep positions. */
+/* Gives the vector from the center to the image met, and returns its squared length. The list must keep positions.
+ * Two particles get exactly opposite vectors, so their forces cancel. */
 CELLFOLD_INLINE double cellfold_visitor_separation(const cellfold_visitor *visitor, double separation[3]) {
     cellfold_position_(visitor->positions_, visitor->point_bytes_, visitor->rank, separation);
     CELLFOLD_UNROLL
@@ -226,20 +224,13 @@ CELLFOLD_INLINE double cellfold_visitor_separation(const cellfold_visitor *visit
     return separation[0] * separation[0] + separation[1] * separation[1] + separation[2] * separation[2];
 }
 
-/* The same in float, which is faster for f32 positions, and much faster on a card with few f64 units. */
+/* The same in float, which is faster, for a list of f32 positions. An f64 list gives NaN. */
 CELLFOLD_INLINE float cellfold_visitor_separation_f32(const cellfold_visitor *visitor, float separation[3]) {
-    if (!CELLFOLD_SELDOM_(visitor->point_bytes_ > CELLFOLD_F32_3D_)) {
-        const float *parts = (const float *)cellfold_point_(visitor->positions_, visitor->point_bytes_, visitor->rank);
-        separation[0] = parts[0], separation[1] = parts[1];
-        separation[2] = CELLFOLD_SELDOM_(visitor->point_bytes_ == CELLFOLD_F32_2D_) ? 0 : parts[2];
-        CELLFOLD_UNROLL
-        for (int a = 0; a < 3; a++)
-            separation[a] = separation[a] - visitor->single_center_[a] + visitor->single_shift_[a];
-    } else {
-        double exact[3];
-        cellfold_visitor_separation(visitor, exact);
-        separation[0] = (float)exact[0], separation[1] = (float)exact[1], separation[2] = (float)exact[2];
-    }
+    const float *parts = (const float *)cellfold_point_(visitor->positions_, visitor->point_bytes_, visitor->rank);
+    separation[0] = parts[0], separation[1] = parts[1];
+    separation[2] = visitor->point_bytes_ == CELLFOLD_F32_3D_ ? parts[2] : 0;
+    CELLFOLD_UNROLL
+    for (int a = 0; a < 3; a++) separation[a] = separation[a] - visitor->single_center_[a] + visitor->single_shift_[a];
     return separation[0] * separation[0] + separation[1] * separation[1] + separation[2] * separation[2];
 }
 
