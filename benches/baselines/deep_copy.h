@@ -23,4 +23,22 @@ struct DeepCopy {
             translate(c.searchtree), translate(c.trace);
         }
     }
+
+    // The same for the cells that `root` reaches, breadth first.
+    void prepare_from(cell *root, cell *destination) {
+        std::vector<const cell *> found;
+        moved.clear(), image.clear();
+        auto translate = [&](cell *&pointer) {
+            if (!pointer) return;
+            const auto [entry, is_new] = moved.try_emplace(pointer, destination + found.size());
+            if (is_new) found.push_back(pointer);
+            pointer = entry->second;
+        };
+        for (translate(root); image.size() < found.size();) {
+            cell &c = image.emplace_back(*found[image.size()]);
+            for (cell *&pointer : c.move) translate(pointer);
+            for (cell *&pointer : c.succ) translate(pointer);
+            translate(c.searchtree), translate(c.trace);
+        }
+    }
 };

@@ -87,13 +87,12 @@ void compare_maze_moves(cellfold_context *context, const char *title, const Maze
     expect_same_cells("the same maze after the split's round trip");
 
     cellfold_structure_nodes roots = {sizeof roots, 0, nullptr, nullptr, 0, rows.blocks, 1};
-    report("copy from one root", mirror(roots, 3), "hash map", hand, 0);
-    for (const cell &c : fetched) {
-        for (int d = 0; d < 8; d++) {
-            const cell &next = c.succ[d] ? fetched.at(c.succ[d] - (cell *)view.nodes) : c;
-            expect(!c.succ[d] || (next.x == c.x + STEP_X[d] && next.y == c.y + STEP_Y[d]), "the right neighbor");
-        }
-    }
+    const double found = mirror(roots, 3);
+    auto find_by_hand = [&] {
+        by_hand.prepare_from(maze.rows[0], (cell *)view.nodes), copy(plain, by_hand.image.data(), bytes);
+    };
+    report("copy from one root", found, "hash map", median_ms(find_by_hand, 3), 0);
+    expect(!memcmp(fetched.data(), by_hand.image.data(), bytes), "the same cells from the root as by hand");
     cellfold_free(context, plain);
     cellfold_structure_destroy(structure);
 }

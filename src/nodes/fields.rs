@@ -99,7 +99,7 @@ impl Fields {
                                 }
                             };
                         }
-                        copy_sizes!(1 2 4 8 12 16 24 32);
+                        copy_sizes!(1 2 4 8 12 16 24 32 48 64);
                     }
                 }
             }
