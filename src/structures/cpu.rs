@@ -45,10 +45,12 @@ pub unsafe fn translate(
             match (job.from.form as u32, job.to.form as u32, &nodes.table) {
                 (STRUCTURES_HOST, STRUCTURES_COPY, None) => rewrite(job, rows, host, pointers(&copy)),
                 (STRUCTURES_HOST, STRUCTURES_COPY, Some(table)) => {
-                    rewrite(job, rows, Hashed(table, host.target), pointers(&copy))
+                    rewrite(job, rows, Hashed::new(table, host.target, numbering), pointers(&copy))
                 }
                 (STRUCTURES_HOST, _, None) => rewrite(job, rows, host, indices),
-                (STRUCTURES_HOST, _, Some(table)) => rewrite(job, rows, Hashed(table, host.target), indices),
+                (STRUCTURES_HOST, _, Some(table)) => {
+                    rewrite(job, rows, Hashed::new(table, host.target, numbering), indices)
+                }
                 (STRUCTURES_INDEX, ..) => rewrite(job, rows, indices, host),
                 _ => rewrite(job, rows, pointers(&copy), host),
             }
@@ -152,18 +154,41 @@ impl Writer for Pointers<'_> {
     }
 }
 
-/// The caller's pointers, by the table and their target.
-struct Hashed<'a>(&'a AddressTable, usize);
+/// The caller's pointers to single nodes.
+struct Hashed<'a> {
+    table: &'a AddressTable,
+    target: usize,
+    /// Pointers seen lately, with their nodes, by their low bits. In a mesh most pointers are among them.
+    recent: Vec<(usize, u32)>,
+    shift: u32,
+}
+
+impl<'a> Hashed<'a> {
+    fn new(table: &'a AddressTable, target: usize, numbering: Numbering) -> Self {
+        let recent = vec![(0, NO_NODE); (numbering.count as usize / 16).next_power_of_two().min(1 << 14)];
+        Self { table, target, recent, shift: numbering.node_bytes.ilog2() }
+    }
+
+    #[inline(always)]
+    fn recent_place(&self, pointer: usize) -> usize {
+        pointer >> self.shift & (self.recent.len() - 1)
+    }
+}
 
 impl Reader for Hashed<'_> {
     type Word = usize;
     #[inline(always)]
     fn node(&mut self, pointer: usize, _hint: usize) -> Option<u32> {
-        if pointer == 0 { Some(NO_NODE) } else { self.0.get(pointer.wrapping_sub(self.1)) }
+        let place = self.recent_place(pointer);
+        if self.recent[place].0 != pointer {
+            let node = if pointer == 0 { NO_NODE } else { self.table.get(pointer.wrapping_sub(self.target))? };
+            self.recent[place] = (pointer, node);
+        }
+        Some(self.recent[place].1)
     }
 
     #[inline(always)]
     fn expect(&self, pointer: usize) {
-        self.0.prefetch(pointer.wrapping_sub(self.1));
+        self.table.prefetch(pointer.wrapping_sub(self.target));
     }
 }

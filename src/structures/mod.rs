@@ -8,6 +8,7 @@ mod cuda;
 mod job;
 mod layout;
 mod node_set;
+mod search;
 mod split;
 mod translator;
 mod whole;
