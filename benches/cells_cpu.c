@@ -5,7 +5,7 @@
 #include "baselines/counting_sort.h"
 #include "support/bench.h"
 #include "support/particles.h"
-#include "support/real_systems.h"
+#include "support/tiled.h"
 
 typedef struct {
     counting_sort baseline;
@@ -156,36 +156,13 @@ static workload periodic(workload work) {
 static workload with_positions(workload work) { return work.keep_positions = 1, work; }
 static workload without_box(workload work) { return work.baseline.kind = FITTED, work; }
 
-/* `copies` of a real system along each axis. An open one repeats at its own extent. */
 static workload tiled(const char *folder, real_system system, int copies) {
-    const int layers = system.dimensions == 3 ? copies : 1;
-    const uint32_t count = system.count * copies * copies * layers;
-    float *xyz = allocate(count, 12);
-    char path[4096];
-    snprintf(path, sizeof path, "%s/%s", folder, system.file);
-    FILE *file = fopen(path, "rb");
-    expect(file && fread(xyz, 12, system.count, file) == system.count, path);
-    fclose(file);
-    workload work = {
-        .baseline = {FITTED, system.dimensions, .width = (float)system.cutoff, .count = system.count, .xyz = xyz},
-        .box = system.box,
-        .width = system.cutoff};
-    if (!system.box.periodic[0]) {
-        fit_counting_box(&work.baseline);
-        for (int a = 0; a < 3; a++) system.box.vectors[a][a] = work.baseline.cells[a] * system.cutoff;
-    }
-    for (size_t i = system.count; i < count; i++) {
-        const int copy = (int)(i / system.count),
-                  at[3] = {copy % copies, copy / copies % copies, copy / copies / copies};
-        for (int a = 0; a < 3; a++) {
-            double moved = xyz[3 * (i % system.count) + a];
-            for (int axis = 0; axis < 3; axis++) moved += at[axis] * system.box.vectors[axis][a];
-            xyz[3 * i + a] = (float)moved;
-        }
-    }
-    for (int axis = 0; axis < 3; axis++)
-        for (int a = 0; a < 3; a++) work.box.vectors[axis][a] *= copies;
-    work.baseline.count = count;
+    const tiled_system all = tile_real_system(folder, system, copies);
+    const workload work = {
+        .baseline = {FITTED, system.dimensions, .width = (float)system.cutoff, .count = all.count, .xyz = all.xyz},
+        .box = all.box,
+        .width = system.cutoff,
+    };
     return system.box.periodic[0] ? periodic(work) : work;
 }
 
@@ -194,7 +171,7 @@ static void compare_real_systems(void) {
     if (!folder) puts("skipped the real systems: CELLFOLD_TEST_DATA is not set");
     for (int which = 0; folder && which < REAL_SYSTEM_COUNT; which++) {
         const real_system system = real_system_at(which);
-        const int copies = (int)ceil(pow(2e6 / system.count, 1.0 / system.dimensions));
+        const int copies = copies_for(system, 2e6);
         compare(system.file, tiled(folder, system, 1), 1, 1, 1);
         compare(system.file, with_positions(tiled(folder, system, 1)), 1, 1, 1);
         compare(system.file, tiled(folder, system, copies), 2, 1, 1);

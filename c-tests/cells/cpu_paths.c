@@ -50,10 +50,10 @@ HOST_TEST(cells_cpu_few_and_many_buckets) {
 }
 
 HOST_TEST(cells_cpu_one_thread_starts_to_tile) {
-    /* When points and slots together pass 2^21. */
+    /* When points and slots together pass 2^19. */
     for (uint32_t more = 0; more < 2 && !quick_run(); more++) {
-        scene input = box_scene((1 << 21) - 2000 * 1000 + more, CLUSTERED, PERIODIC_BOX, 2000, 1000, 0);
-        input.options.cell_counts[0] = 2000, input.options.cell_counts[1] = 1000;
+        scene input = box_scene((1 << 19) - 400 * 1000 + more, CLUSTERED, PERIODIC_BOX, 400, 1000, 0);
+        input.options.cell_counts[0] = 400, input.options.cell_counts[1] = 1000;
         check_on_threads(1, input);
     }
 }

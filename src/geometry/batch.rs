@@ -1,6 +1,7 @@
 //! A few points of any type and layout as columns of f64, which is the form that vector code wants.
 
 use super::frame::cartesian;
+use super::points::Streams;
 use super::{Points, Real, Scalar};
 use crate::runtime::simd;
 use fearless_simd::{dispatch, prelude::*};
@@ -10,8 +11,8 @@ use std::ops::Range;
 pub const BATCH: usize = 256;
 /// Columns are padded to a multiple of this, the most 32-bit lanes that any vector has.
 pub const LANES: usize = 16;
-/// This many points are likely to come from memory.
-const BEYOND_CACHE: usize = 1 << 20;
+/// How far beyond a batch's points those lie that are prefetched while it is worked on.
+const AHEAD: usize = 2 * BATCH;
 
 #[repr(align(64))]
 pub struct Batch {
@@ -19,6 +20,7 @@ pub struct Batch {
     pub(super) columns: [[f64; BATCH]; 3],
     /// The points read, and then copies of the last up to a multiple of [`LANES`].
     pub(super) padded: usize,
+    coming: Streams,
 }
 
 /// `range` in pieces of up to [`BATCH`].
@@ -39,7 +41,7 @@ pub(super) fn dot_lanes<S: Simd>(direction: [f64; 3], lanes: [S::f64s; 3]) -> S:
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { columns: [[0.0; BATCH]; 3], padded: 0 }
+        Self { columns: [[0.0; BATCH]; 3], padded: 0, coming: Streams { firsts: [std::ptr::null(); 3], stride: 0 } }
     }
 }
 
@@ -55,10 +57,7 @@ impl Batch {
     #[inline(never)]
     pub(super) fn read_as<T: Real>(&mut self, points: &Points, range: Range<usize>) {
         let count = range.len();
-        if points.count() >= BEYOND_CACHE {
-            // The processor's own prefetcher rests while a batch is worked on.
-            points.prefetch(range.end + BATCH..range.end + 2 * BATCH);
-        }
+        self.coming = points.streams(range.start + AHEAD);
         dispatch!(simd::level(), _simd => self.widen::<T>(points, range));
         self.pad(count);
     }
@@ -66,6 +65,7 @@ impl Batch {
     /// Reads up to [`BATCH`] packed pairs or triples.
     pub fn read_packed<T: Real, const N: usize>(&mut self, tuples: &[[T; N]]) {
         dispatch!(simd::level(), _simd => self.widen_tuples::<T, N, N>(tuples));
+        self.coming = Streams { firsts: [tuples.as_ptr().cast(); 3], stride: 0 };
         self.pad(tuples.len());
     }
 
@@ -81,6 +81,8 @@ impl Batch {
     /// The vector of points that starts at `at`.
     #[inline(always)]
     pub(super) fn lanes<S: Simd>(&self, simd: S, at: usize) -> [S::f64s; 3] {
+        // The processor's own prefetcher rests while a batch is worked on, and a burst of prefetches would stall.
+        self.coming.prefetch(at);
         let [x, y, z] = &self.columns;
         let range = at..at + S::f64s::LEN;
         [

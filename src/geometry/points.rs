@@ -149,14 +149,15 @@ impl Points<'_> {
         }
     }
 
-    /// Starts to bring near the points of `range` that exist.
-    pub(super) fn prefetch(&self, range: Range<usize>) {
-        let points_in_line = (64 / self.raw.stride.unsigned_abs() as usize).max(1);
-        for axis in 0..if self.are_adjacent() { 1 } else { self.dimensions() } {
-            for index in (range.start..range.end.min(self.count())).step_by(points_in_line) {
-                prefetch(self.address(axis, index));
-            }
-        }
+    /// The points from `index` on, or the last if there are none.
+    pub(super) fn streams(&self, index: usize) -> Streams {
+        let (index, adjacent) = (index.min(self.count() - 1), self.are_adjacent());
+        // Tuples have one stream, which three points of each eight cover.
+        let first = |part: usize| match adjacent {
+            true => self.address(0, index + [0, 3, 5][part]),
+            false => self.address(part % self.dimensions(), index),
+        };
+        Streams { firsts: [first(0), first(1), first(2)], stride: self.raw.stride as isize }
     }
 
     #[inline(always)]
@@ -190,6 +191,22 @@ impl Points<'_> {
         let array =
             move |axis| unsafe { std::slice::from_raw_parts(self.address(axis, range.start).cast(), range.len()) };
         (self.raw.stride == size_of::<T>() as i64).then(|| (0..self.dimensions()).map(array))
+    }
+}
+
+/// Where some points lie, for prefetching.
+pub(super) struct Streams {
+    pub firsts: [*const u8; 3],
+    pub stride: isize,
+}
+
+impl Streams {
+    /// Starts to bring near up to eight points from `at` on.
+    #[inline(always)]
+    pub fn prefetch(&self, at: usize) {
+        for first in self.firsts {
+            prefetch(first.wrapping_offset((at as isize).wrapping_mul(self.stride)));
+        }
     }
 }
 

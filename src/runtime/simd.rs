@@ -41,3 +41,15 @@ pub fn prefetch_for_write<T>(address: *const T) {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 }
+
+/// As [`prefetch`], and takes the line from any other core that has read it.
+#[inline(always)]
+pub fn prefetch_to_write<T>(address: *const T) {
+    // SAFETY: a hint, which neither reads nor faults. x86-64 processors that lack it take it for a no-op.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+}

@@ -37,7 +37,7 @@ fn sort_bucket(tiles: &Tiles, bucket: usize, base: u32, first: u32, ends: &mut [
         for_each_unrolled(run, |at, entry| {
             if at % 8 == 0 {
                 simd::prefetch(next.as_ptr().wrapping_add(at));
-                simd::prefetch(index.as_ptr().wrapping_add(counted + at));
+                simd::prefetch_to_write(index.as_ptr().wrapping_add(counted + at));
             }
             ends[(entry >> HALF_BITS) as usize] += 1;
         });

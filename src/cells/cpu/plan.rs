@@ -9,7 +9,7 @@ use crate::runtime::Executor;
 /// The points that are worth waking a thread for.
 pub const GRAIN: usize = 1 << 15;
 /// One thread sorts in one step while the points and slots together are at most this many.
-const ONE_STEP_WORDS: usize = 1 << 21;
+const ONE_STEP_WORDS: usize = 1 << 19;
 /// A bucket of this many points sorts within the second-level cache.
 const BUCKET_POINTS: usize = 1 << 17;
 /// Grouping a tile writes to as many places as there are buckets, so more are made only if entries need it.

@@ -12,6 +12,8 @@ pub type Run = [u32; 2];
 
 /// Replaces the slot of a point that has its entry. It is in no bucket.
 const TAKEN: u32 = u32::MAX;
+/// The entries were last read by any thread, and a store waits until that core has given up the line.
+const WRITE_AHEAD: usize = 512;
 const SAMPLES: usize = 96;
 /// With eight lanes or more, this many vector passes over a tile cost as much as moving its points singly.
 const MOST_CROWDED: usize = 12;
@@ -117,6 +119,7 @@ impl Tile<'_> {
             let slots = S::u32s::from_slice(simd, vector);
             let within = slots - first;
             let chosen = within.simd_lt(width);
+            simd::prefetch_to_write(entries.as_ptr().wrapping_add(filled + WRITE_AHEAD));
             (within << HALF_BITS | at).compress(chosen).store_slice(&mut entries[filled..filled + S::u32s::LEN]);
             chosen.select(taken, slots).store_slice(vector);
             filled += chosen.to_bitmask().count_ones() as usize;
@@ -151,7 +154,7 @@ fn scatter(
     runs.fill([0; 2]);
     for_each_unrolled(items, |item, word| {
         if item % 8 == 0 {
-            simd::prefetch(entries.as_ptr().wrapping_add(first + item));
+            simd::prefetch_to_write(entries.as_ptr().wrapping_add(first + item));
         }
         runs[width.bucket_of(point(item, word).1)][1] += 1;
     });
