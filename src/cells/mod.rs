@@ -127,13 +127,13 @@ pub struct View {
 
 enum Backend {
     Cpu(cpu::Builder),
-    Cuda(cuda::Builder),
+    Cuda(Box<cuda::Builder>),
 }
 
 impl Backend {
     fn new(context: &Arc<Context>) -> Result<Self> {
         Ok(match context.gpu()? {
-            Some(gpu) => Self::Cuda(cuda::Builder::new(context, &gpu)?),
+            Some(gpu) => Self::Cuda(Box::new(cuda::Builder::new(context, &gpu)?)),
             None => Self::Cpu(cpu::Builder::new()),
         })
     }

@@ -92,7 +92,7 @@ impl Driver {
     }
 
     fn load() -> Result<Self> {
-        ensure!(NVCC_MAJOR > 0, Unavailable, "this Cellfold was built without CUDA; build it again with nvcc on PATH");
+        ensure!(NVCC_MAJOR != 0, Unavailable, "this Cellfold was built without CUDA; build it again with nvcc on PATH");
         // SAFETY: loading libcuda has no precondition, and the out-pointer is a local.
         unsafe {
             let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_LAZY);
