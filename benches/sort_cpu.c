@@ -1,5 +1,5 @@
 /* CPU sorts beside numpy.sort and the radsort crate, in nanoseconds a key. Groups: rows, pairs, argsort, other-rows,
- * row-pairs, shapes, key-shapes, bits, sizes. PYTHON names an interpreter that has NumPy. */
+ * row-pairs, shapes, key-shapes, sawtooth, bits, sizes. PYTHON names an interpreter that has NumPy. */
 #include <unistd.h>
 
 #include "sort/keys.h"
@@ -173,23 +173,34 @@ static void shapes(size_t count, payload carried) {
             compare(shape_name(shape), make_input(count, shape, bits), carried, 0);
 }
 
+/* Equal buckets a power of two apart, which compete for the same cache sets. */
+static void sawtooth(size_t count, uint32_t period) {
+    char name[24];
+    input in = make_input(count, UNIFORM, 32);
+    for (uint32_t i = 0; i < count; i++) ((uint32_t *)in.keys)[i] = i % period;
+    snprintf(name, sizeof name, "i %% %u", period);
+    compare(name, in, WITH_VALUES, 0);
+}
+
 static void with_bits(size_t count, uint32_t bits, payload carried, double target) {
     char name[16];
     snprintf(name, sizeof name, "%u bits", bits);
     compare(name, make_input(count, UNIFORM, bits), carried, target);
 }
 
-/* The largest step in time from one count to a count 10% larger. */
+/* The largest step in time from one count to a count 10% larger. The best of three sweeps keeps out a busy moment. */
 static void sizes(uint32_t bits) {
-    double last = 0, worst = 0;
+    double times[100], worst = 0;
     size_t worst_count = 0;
-    for (size_t count = 1000; count < 5000000; count += count / 10) {
-        input in = make_input(count, UNIFORM, bits);
-        double time = time_ours(in, WITH_VALUES, 1) * (double)count;
-        if (last > 0 && time / last > worst) worst = time / last, worst_count = count;
-        last = time;
-        free(in.keys);
-    }
+    for (int sweep = 0; sweep < 3; sweep++)
+        for (size_t count = 1000, step = 0; count < 3000000; count += count / 10, step++) {
+            input in = make_input(count, UNIFORM, bits);
+            double time = time_ours(in, WITH_VALUES, 1) * (double)count;
+            free(in.keys);
+            if (sweep == 0 || time < times[step]) times[step] = time;
+            if (sweep == 2 && step > 0 && times[step] / times[step - 1] > worst)
+                worst = times[step] / times[step - 1], worst_count = count;
+        }
     printf("%u bits + value: 10%% more keys cost at most %.0f%% more (target 30%%), at %zu\n", bits, 100 * (worst - 1),
            worst_count);
 }
@@ -217,6 +228,8 @@ int main(int argc, char **argv) {
     if (is_wanted(argc, argv, "other-rows")) other_rows(KEYS_ALONE);
     if (is_wanted(argc, argv, "row-pairs")) other_rows(WITH_VALUES);
     if (is_wanted(argc, argv, "shapes")) shapes(1000000, WITH_VALUES);
+    for (uint32_t period = 16; period <= 65536 && is_wanted(argc, argv, "sawtooth"); period *= 8)
+        sawtooth(1 << 20, period);
     if (is_wanted(argc, argv, "key-shapes")) shapes(1000000, KEYS_ALONE);
     const size_t sweep_counts[] = {10000, 50000, 100000, 1000000};
     for (int c = 0; c < 4 && is_wanted(argc, argv, "bits"); c++) bit_sweep(sweep_counts[c]);

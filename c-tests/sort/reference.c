@@ -89,6 +89,7 @@ static uint64_t *make_keys(const sort_case *given) {
         int outside = given->offsets && (i < given->offsets[0] || i >= given->offsets[given->segment_count]);
         /* Keys in no segment need not keep to the declared bits. */
         keys[i] = outside ? mix(i) : shaped_key(given->shape, i, given->count, given->bits, given->seed);
+        if (given->period) keys[i] = i % given->period;
         keys[i] = (keys[i] + given->bias) ^ (mix(i + 1) % 2 ? given->scrambled_bits : 0);
         if (bytes_of(given->type) == 4) keys[i] &= UINT32_MAX;
     }

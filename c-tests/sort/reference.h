@@ -14,6 +14,8 @@ typedef struct {
     key_shape shape;
     /* The keys are below 2^bits, which the sort is told if `declared`. */
     uint32_t bits, declared;
+    /* If not zero, key `i` is `i % period` in place of the shape. */
+    uint32_t period;
     /* With undeclared bits: added to every key, and then XORed into a random half of them. */
     uint64_t bias, scrambled_bits;
     uint32_t descending, index_base;

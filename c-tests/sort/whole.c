@@ -76,6 +76,17 @@ TEST(sort_whole_narrow_ranges_around_zero_and_far_from_it) {
     cellfold_sorter_destroy(sorter);
 }
 
+TEST(sort_whole_keys_that_repeat_as_on_a_lattice) {
+    cellfold_sorter *sorter = new_sorter(context);
+    for (uint64_t kind = 0; kind < 2 * PAYLOAD_COUNT; kind++) {
+        sort_case c = random_case(2700 + kind, (quick_run() ? 1 << 13 : 1 << (16 + kind % 3)) + 7);
+        c.type = kind % 2 ? CELLFOLD_U64 : CELLFOLD_U32, c.payload = (payload_kind)(kind / 2);
+        c.bits = 20, c.period = 32u << 2 * (kind % 7);
+        check_sort(context, sorter, c);
+    }
+    cellfold_sorter_destroy(sorter);
+}
+
 TEST(sort_whole_millions) {
     cellfold_sorter *sorter = new_sorter(context);
     size_t scale = quick_run() ? 8 : 1;

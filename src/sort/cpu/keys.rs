@@ -8,6 +8,15 @@ use std::ops::{BitAnd, BitXor, Shr, Sub};
 /// A value that travels with a key, or `()`.
 pub trait Value: Pod + Send + Sync {
     fn from_u64(bits: u64) -> Self;
+
+    /// The first `count` in some aligned bytes.
+    #[inline(always)]
+    fn array_in(bytes: &mut [u8], count: usize) -> &mut [Self] {
+        let bytes = &mut bytes[..count * size_of::<Self>()];
+        assert!(bytes.as_ptr().cast::<Self>().is_aligned());
+        // SAFETY: checked above, and any bytes are a `Pod`. Unlike bytemuck's casts, this works for `()`.
+        unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), count) }
+    }
 }
 
 impl Value for () {

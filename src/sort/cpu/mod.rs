@@ -9,6 +9,7 @@ mod plan;
 mod radix;
 mod schedule;
 mod segments;
+mod staged;
 mod team;
 mod words;
 

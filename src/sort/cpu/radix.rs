@@ -3,12 +3,15 @@
 use super::column::{CACHE_LINE, Rows, Source};
 use super::digit::{BLOCK, Digit, MOST_BUCKETS};
 use super::keys::{Key, Value};
-use super::team::Team;
+use super::staged;
+use super::team::{Team, Workspace};
 use crate::runtime::{SharedSlice, share};
 
 /// Rows of fewer bytes are fetched whole before a scatter. With more, it fetches the line ahead of each cursor.
 const PREFETCH_BYTES: usize = 2 << 20;
 
+/// Where keys and values go.
+pub type Targets<'a, K, V> = (SharedSlice<'a, K>, SharedSlice<'a, V>);
 pub type Counters = [u32; MOST_BUCKETS];
 
 /// Moves the rows, and gives the edges of their buckets. The `last` move aims for the output.
@@ -44,20 +47,31 @@ pub fn partition<'e, K: Key, V: Value>(
     }
     edges[digit.buckets()] = next;
 
+    let edges = &mut edges[..=digit.buckets()];
+    let way = match far {
+        _ if staged::is_needed::<K, V>(edges) => Way::Staged,
+        true => Way::FetchingAhead,
+        false => Way::Plain,
+    };
     team.run(|task, space| {
         let range = share(count, tasks, task);
-        let (keys, cursors) = (&keys[range.clone()], &mut space.counters);
-        // SAFETY: the cursors come from counting these keys, so each place is in bounds and is this task's alone.
+        let keys = &keys[range.clone()];
+        // SAFETY: the counters come from these keys, so each place is in bounds and is this task's alone.
         unsafe {
             match values.part(range) {
-                Source::Array(values) => scatter(keys, |at| *values.get_unchecked(at), digit, cursors, to, far),
-                Source::Counting(first) => {
-                    scatter(keys, |at| V::from_u64((first + at) as u64), digit, cursors, to, far)
-                }
+                Source::Array(values) => scatter(keys, |at| *values.get_unchecked(at), digit, space, to, way),
+                Source::Counting(first) => scatter(keys, |at| V::from_u64((first + at) as u64), digit, space, to, way),
             }
         }
     });
-    &mut edges[..=digit.buckets()]
+    edges
+}
+
+#[derive(Clone, Copy)]
+enum Way {
+    Plain,
+    FetchingAhead,
+    Staged,
 }
 
 /// Counting leaves memory idle, so it calls `fetch` for each cache line of what the scatter will need.
@@ -72,19 +86,19 @@ fn count_keys<K: Key>(keys: &[K], digit: impl Digit<K>, counters: &mut Counters,
 }
 
 /// # Safety
-/// The places that the cursors pass are in bounds, and no other task uses them.
+/// As for [`staged::scatter`].
 #[inline(never)]
 unsafe fn scatter<K: Key, V: Value>(
     keys: &[K],
     value: impl Fn(usize) -> V,
     digit: impl Digit<K>,
-    cursors: &mut Counters,
-    (to_keys, to_values): (SharedSlice<K>, SharedSlice<V>),
-    far: bool,
+    space: &mut Workspace,
+    (to_keys, to_values): Targets<K, V>,
+    way: Way,
 ) {
     let mut place = |at: usize, counter: usize| {
-        let to = cursors[counter] as usize;
-        cursors[counter] += 1;
+        let to = space.counters[counter] as usize;
+        space.counters[counter] += 1;
         // SAFETY: the caller's promise, and `at` is a key's place.
         unsafe {
             let (key, value) = (*keys.get_unchecked(at), value(at));
@@ -93,16 +107,18 @@ unsafe fn scatter<K: Key, V: Value>(
         }
         to
     };
-    if !far {
-        return digit.for_each(keys, |at, counter| _ = place(at, counter));
+    match way {
+        Way::Plain => digit.for_each(keys, |at, counter| _ = place(at, counter)),
+        Way::FetchingAhead => digit.for_each(keys, |at, counter| {
+            let to = place(at, counter);
+            // Every other row is enough to fetch nearly every line in time.
+            if at.is_multiple_of(2) {
+                to_keys.prefetch(to + CACHE_LINE / size_of::<K>());
+            } else if size_of::<V>() > 0 {
+                to_values.prefetch(to + CACHE_LINE / size_of::<V>());
+            }
+        }),
+        // SAFETY: the caller's promise.
+        Way::Staged => unsafe { staged::scatter(keys, value, digit, space, (to_keys, to_values)) },
     }
-    digit.for_each(keys, |at, counter| {
-        let to = place(at, counter);
-        // Every other row is enough to fetch nearly every line in time.
-        if at % 2 == 0 {
-            to_keys.prefetch(to + CACHE_LINE / size_of::<K>());
-        } else if size_of::<V>() > 0 {
-            to_values.prefetch(to + CACHE_LINE / size_of::<V>());
-        }
-    });
 }

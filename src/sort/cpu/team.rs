@@ -8,7 +8,7 @@ use std::convert::Infallible;
 /// The rows that make a thread worth waking.
 pub const GRAIN: usize = 1 << 15;
 
-#[repr(C)]
+#[repr(C, align(64))]
 #[derive(Clone, Copy)]
 pub struct Workspace {
     pub counters: radix::Counters,
