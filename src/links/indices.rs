@@ -61,6 +61,11 @@ impl IndexLists {
         }))
     }
 
+    /// A copy for a task to keep in registers.
+    pub(super) fn arrays(&self) -> LinkArrays {
+        self.0
+    }
+
     /// # Safety
     /// The column is in host memory and has this entry.
     unsafe fn read_raw(&self, column: LinkColumn, at: usize) -> u64 {

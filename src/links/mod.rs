@@ -121,7 +121,7 @@ impl FlatLists {
                 let [list, rank] = [list, rank].map(|kept| kept.slice_mut(room.count.min(kept.capacity())));
                 let (start, order) = (start.slice_mut(room.lists + 1), order.slice_mut(room.count));
                 let target = cpu::Target { index_base: links.index_base, start, order, list, rank };
-                let found = flattener.flatten(&self.context.executor(), lists, target)?;
+                let found = flattener.flatten(&self.context.executor(), lists, target);
                 let found = found.map_err(|flaw| describe(lists.fault(flaw)))?;
                 counts.slice_mut(2).copy_from_slice(&[found.lists as u32, found.nodes as u32]);
                 Ok(())
@@ -199,7 +199,7 @@ impl FlatLists {
             buffer.reserve(if kept { room.count } else { 0 })?;
         }
         match &mut self.backend {
-            Backend::Cpu(flattener) => flattener.reserve(room, self.context.executor().threads()),
+            Backend::Cpu(flattener) => flattener.reserve(&self.context.executor(), room),
             Backend::Cuda(kernels) => kernels.reserve(room),
         }
     }

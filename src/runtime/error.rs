@@ -19,7 +19,7 @@ pub struct Error {
     pub message: String,
 }
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// `error!(Kind, "format", ...)` makes an [`Error`].
 macro_rules! error {

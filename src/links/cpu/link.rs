@@ -26,21 +26,21 @@ pub(super) fn check(
         allowed = offset..=order.len() as u32 + base;
     }
     let listed = (allowed.start() - base) as usize;
-    let tasks = executor.threads_for(listed, GRAIN);
-    executor.try_run(tasks, |task| {
-        let (links, marks) = (&to.0, marks.shared_by(tasks));
-        let mut repeated = usize::MAX;
-        for at in share(listed, tasks, task) {
+    let repeat = |node| links.fault(LINKS_REPEATED_NODE, node, [0; 2]);
+    let outcome = executor.try_run(marks.tasks, |task| {
+        let (links, layer, mut repeated) = (to.arrays(), marks.layer(task), None);
+        for at in share(listed, marks.tasks, task) {
             let node = order[at].wrapping_sub(base);
             if node >= links.count || node == links.end_node {
                 return Err(links.fault(LINKS_BAD_ORDER, at, [order[at].into(), links.count.into()]));
             }
-            if marks.set(node) {
-                repeated = repeated.min(node as usize);
+            if layer.set(node) {
+                repeated = Some(node.min(repeated.unwrap_or(node)));
             }
         }
-        if repeated == usize::MAX { Ok(()) } else { Err(links.fault(LINKS_REPEATED_NODE, repeated, [0; 2])) }
-    })
+        repeated.map_or(Ok(()), |node| Err(links.fault(LINKS_REPEATED_NODE, node as usize, [0; 2])))
+    });
+    outcome.err().into_iter().chain(marks.merge(executor).map(repeat)).min().map_or(Ok(()), Err)
 }
 
 /// Chains all the nodes, then cuts the chain after each list.

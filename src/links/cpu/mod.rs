@@ -1,16 +1,27 @@
 //! Lists in one pool, on the CPU.
 
+mod leads;
 mod link;
 mod marks;
+mod runs;
 mod serial;
 
-use super::job::{LINKS_END, ListArrays};
+use super::job::{LINKS_BAD, LINKS_END, ListArrays};
 use super::{IndexLists, Room, describe};
-use crate::runtime::{Buffer, Executor, MAX_COUNT, Result, SharedSlice, share};
-use marks::Marks;
+use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
+use leads::{Course, Leads};
+use marks::{Marks, atomics};
+use runs::{GROUP_BITS, Runs, run_count};
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The nodes that make a thread worth waking.
 pub const GRAIN: usize = 1 << 16;
+/// The links of a pool this small stay so near that overlapping their misses gains nothing.
+const MOST_SERIAL_NODES: usize = 24_000;
+
+/// These take the place of a splitter's link, and of one that the serial walk has followed.
+const SPLITTER: u32 = LINKS_BAD - 1;
+const VISITED: u32 = LINKS_BAD - 2;
 
 /// Lists whose nodes are numbered from 0. A link is read as a node, `LINKS_END` or `LINKS_BAD`.
 pub trait Pool: Sync {
@@ -48,8 +59,9 @@ pub struct Target<'a> {
     pub rank: &'a mut [u32],
 }
 
+#[inline(always)]
 fn is_node(link: u32) -> bool {
-    u64::from(link) < MAX_COUNT
+    link < VISITED
 }
 
 /// The heads of the lists, given or found.
@@ -74,50 +86,72 @@ pub struct Flattener {
     links: Buffer<u32>,
     found_heads: Buffer<u32>,
     marks: Buffer<u32>,
+    owners: Buffer<u32>,
+    runs: Runs,
+    leads: Leads,
 }
 
 impl Flattener {
     pub fn new() -> Self {
-        Self { links: Buffer::host(), found_heads: Buffer::host(), marks: Buffer::host() }
+        let [links, found_heads, marks, owners] = [(); 4].map(|()| Buffer::host());
+        Self { links, found_heads, marks, owners, runs: Runs::new(), leads: Leads::default() }
     }
 
     pub fn bytes(&self) -> usize {
-        self.links.bytes() + self.found_heads.bytes() + self.marks.bytes()
+        let words = [&self.links, &self.found_heads, &self.marks, &self.owners];
+        words.map(Buffer::bytes).iter().sum::<usize>() + self.runs.bytes() + self.leads.bytes()
     }
 
-    pub(super) fn reserve(&mut self, room: Room, _threads: usize) -> Result<()> {
-        self.links.reserve(room.count)?;
-        self.marks.reserve(room.count.div_ceil(32))?;
-        self.found_heads.reserve(if room.finds_heads { room.count } else { 0 }).map(drop)
+    pub(super) fn reserve(&mut self, executor: &Executor, room: Room) -> Result<()> {
+        self.links.reserve(room.count + 1)?;
+        Marks::reserve(&mut self.marks, executor, room.count)?;
+        self.found_heads.reserve(if room.finds_heads { room.count } else { 0 })?;
+        if room.count <= MOST_SERIAL_NODES {
+            return Ok(());
+        }
+        self.owners.reserve(2 * run_count(room.count))?;
+        self.runs.reserve(executor, room.count)?;
+        self.leads.reserve(executor, room.count)
     }
 
     /// There is room for the pool, here and in `target`.
-    pub fn flatten(
-        &mut self,
-        executor: &Executor,
-        pool: &dyn Pool,
-        mut target: Target,
-    ) -> Result<std::result::Result<Counts, Flaw>> {
-        let count = pool.count();
-        let links = self.links.slice_mut(count);
-        read_links(executor, pool, links);
+    pub fn flatten(&mut self, executor: &Executor, pool: &dyn Pool, mut target: Target) -> Result<Counts, Flaw> {
+        let (count, base) = (pool.count(), target.index_base);
+        let links = self.links.slice_mut(count + 1);
+        read_links(executor, pool, &mut links[..count]);
         let heads = match pool.list_count() {
             Some(count) => Heads { pool, found: None, count },
             None => {
-                let marks = Marks::cleared(&mut self.marks, count)?;
-                let found = find_heads(executor, links, pool.end_node(), marks, self.found_heads.slice_mut(count));
+                let marks = Marks::cleared(&mut self.marks, executor, count, count);
+                let room = self.found_heads.slice_mut(count);
+                let found = find_heads(executor, &links[..count], pool.end_node(), marks, room);
                 Heads { pool, found: Some(found), count: found.len() }
             }
         };
-        target.start[0] = target.index_base;
-        let outcome = walk_serially(links, heads, &mut target);
-        Ok(outcome.inspect(|&counts| label_nodes(executor, counts, &mut target)))
+        target.start[0] = base;
+        let mut listed = None;
+        if count > MOST_SERIAL_NODES {
+            self.runs.walk(executor, links);
+            let owners = self.owners.slice_mut(2 * run_count(count));
+            owners.fill(LINKS_END);
+            let owners = atomics(owners).as_chunks().0;
+            let last_nodes = Marks::cleared(&mut self.marks, executor, count, heads.count << GROUP_BITS);
+            let course = Course { links: &links[..count], heads, runs: self.runs.runs(), owners, last_nodes };
+            listed = put_lists(executor, course, &self.leads, &self.runs, &mut target);
+            if listed.is_none() {
+                read_links(executor, pool, &mut links[..count]);
+            }
+        }
+        let counts = listed.map_or_else(|| walk_serially(&mut links[..count], heads, &mut target), Ok)?;
+        label_nodes(executor, counts, &mut target);
+        Ok(counts)
     }
 
     /// # Safety
     /// The arrays are in host memory, and the links are writable.
     pub(super) unsafe fn link(&mut self, executor: &Executor, arrays: ListArrays, to: &IndexLists) -> Result<()> {
-        let marks = Marks::cleared(&mut self.marks, to.count())?;
+        Marks::reserve(&mut self.marks, executor, to.count())?;
+        let marks = Marks::cleared(&mut self.marks, executor, to.count(), arrays.order_count as usize);
         // SAFETY: the caller's promise.
         unsafe {
             let words = |first, count| if count == 0 { &[] } else { std::slice::from_raw_parts(first, count) };
@@ -142,28 +176,46 @@ fn read_links(executor: &Executor, pool: &dyn Pool, links: &mut [u32]) {
 
 /// The nodes that no link names, ascending.
 fn find_heads<'a>(executor: &Executor, links: &[u32], end_node: u32, marks: Marks, room: &'a mut [u32]) -> &'a [u32] {
-    let tasks = executor.threads_for(links.len(), GRAIN);
-    executor.run(tasks, |task| {
-        let marks = marks.shared_by(tasks);
-        for node in share(links.len(), tasks, task) {
+    executor.run(marks.tasks, |task| {
+        let layer = marks.layer(task);
+        for node in share(links.len(), marks.tasks, task) {
             let named = if node as u32 == end_node { end_node } else { links[node] };
             if is_node(named) {
-                marks.set(named);
+                layer.set(named);
             }
         }
     });
-    let found = marks.unset(links.len()).zip(room.iter_mut()).map(|(head, slot)| *slot = head).count();
+    marks.merge(executor);
+    let found = marks.unset().zip(room.iter_mut()).map(|(head, slot)| *slot = head).count();
     &room[..found]
 }
 
-fn walk_serially(links: &mut [u32], heads: Heads, target: &mut Target) -> std::result::Result<Counts, Flaw> {
+/// Writes the leads, which also gives every run its list and rank, and then the runs.
+fn put_lists(executor: &Executor, course: Course, leads: &Leads, runs: &Runs, target: &mut Target) -> Option<Counts> {
+    let (heads, base) = (course.heads, target.index_base);
+    let nodes = leads.put(executor, course, &mut target.start[1..=heads.count], target.order, base).ok()?;
+    // Without heads every node is in a list, unless it lies on a cycle.
+    if heads.found.is_some() && nodes + usize::from(is_node(heads.pool.end_node())) != course.links.len() {
+        return None;
+    }
+    let start = &*target.start;
+    let place_of = |run: usize| {
+        let [list, rank] = course.owners[run].each_ref().map(|word| word.load(Relaxed));
+        is_node(list).then(|| (start[list as usize] - base + rank) as usize)
+    };
+    // SAFETY: the lists' lengths were summed from these runs.
+    unsafe { runs.put(executor, course.links, place_of, SharedSlice::new(target.order), base) };
+    Some(Counts { lists: heads.count, nodes })
+}
+
+fn walk_serially(links: &mut [u32], heads: Heads, target: &mut Target) -> Result<Counts, Flaw> {
     let (mut done, mut batch) = (Counts::default(), [0; 256]);
     while done.lists < heads.count {
         let batch = &mut batch[..256.min(heads.count - done.lists)];
         heads.read(done.lists, batch);
         serial::walk(links, batch, &mut done, target)?;
     }
-    let missed = |&node: &usize| links[node] != serial::VISITED && node as u32 != heads.pool.end_node();
+    let missed = |&node: &usize| links[node] != VISITED && node as u32 != heads.pool.end_node();
     let headless = heads.found.and_then(|_| (0..links.len()).find(missed));
     headless.map_or(Ok(done), |node| Err(Flaw::HeadlessCycle { node }))
 }

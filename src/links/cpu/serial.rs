@@ -1,11 +1,8 @@
 //! One walk down each list. It is the fastest way for a pool that fits in the nearest caches, and the way to name the
 //! exact node when the parallel path has met a flaw.
 
-use super::{Counts, Flaw, Target, is_node};
-use crate::links::job::{LINKS_BAD, LINKS_END};
-
-/// Takes the place of a link that has been followed.
-pub(super) const VISITED: u32 = LINKS_BAD - 1;
+use super::{Counts, Flaw, Target, VISITED, is_node};
+use crate::links::job::LINKS_END;
 
 /// Walks the lists from `heads`, which come after those that `done` counts, and marks their links.
 pub(super) fn walk(links: &mut [u32], heads: &[u32], done: &mut Counts, target: &mut Target) -> Result<(), Flaw> {

@@ -82,12 +82,12 @@ impl Scratch {
     ) -> Result<(), Stop> {
         let inner = lists.sentinels().filter(|&link| blocks.node_at(lists.node_of(link)).is_some());
         let pool = PointerPool { lists, blocks, sentinels: Sentinels::new(ends, inner)? };
-        self.flattener.reserve(Room::new(pool.count(), pool.list_count()), executor.threads())?;
+        self.flattener.reserve(executor, Room::new(pool.count(), pool.list_count()))?;
         self.order.reserve(pool.count())?;
         let (index_base, start) = (lists.index_base, listing.start.slice_mut(lists.list_count + 1));
         let target =
             Target { index_base, start, order: self.order.slice_mut(pool.count()), list: &mut [], rank: &mut [] };
-        let count = self.flattener.flatten(executor, &pool, target)?.map_err(|_| None)?.nodes;
+        let count = self.flattener.flatten(executor, &pool, target).map_err(|_| None)?.nodes;
 
         listing.nodes.reserve(count)?;
         let (order, nodes) = (self.order.slice(count), SharedSlice::new(listing.nodes.slice_mut(count)));
