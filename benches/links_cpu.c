@@ -144,7 +144,7 @@ int main(int argc, char **argv) {
         one_list(1000, 0, 0), one_list(20000, 0, 0), one_list(30000, 0, 0), one_list(200000, 0, 0);
     if (is_wanted(argc, argv, "one")) one_list(1000000, 7, 13);
     if (is_wanted(argc, argv, "shapes")) shapes(1000000);
-    if (is_wanted(argc, argv, "many")) many_lists(3000000);
+    if (is_wanted(argc, argv, "many")) many_lists(300000), many_lists(3000000);
     if (is_wanted(argc, argv, "options")) options(1000000);
     if (is_wanted(argc, argv, "large")) one_list(32000000, 12, 22);
     if (is_wanted(argc, argv, "large-shapes")) shapes(32000000);

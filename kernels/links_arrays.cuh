@@ -1,4 +1,4 @@
-// The caller's links, and the steps that both list kernels use.
+// The caller's links, and the steps that both list kernels use. The including file defines RawLink.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -13,29 +13,26 @@
 __device__ inline void sync_grid() { cooperative_groups::this_grid().sync(); }
 __device__ inline bool leads_grid() { return blockIdx.x == 0 && threadIdx.x == 0; }
 
-__device__ inline u64 read_raw(const LinkArrays &links, LinkColumn column, u32 at) {
-    const u8 *address = column.first + at * column.stride;
-    if (links.is_wide) return __ldg((const unsigned long long *)address);
-    u32 narrow = __ldg((const u32 *)address);
-    return links.is_signed ? u64(int(narrow)) : narrow;
+__device__ inline RawLink *entry_of(LinkColumn column, u32 at) {
+    return (RawLink *)(column.first + at * column.stride);
 }
 
-__device__ inline void write_raw(const LinkArrays &links, LinkColumn column, u32 at, u64 value) {
-    u8 *address = column.first + at * column.stride;
-    if (links.is_wide) {
-        *(u64 *)address = value;
-    } else {
-        *(u32 *)address = u32(value);
-    }
-}
+// A negative link wraps past every count that its type allows.
+__device__ inline bool is_in_pool(const LinkArrays &links, RawLink raw) { return raw - links.index_base < links.count; }
 
 // A node, LINKS_END or LINKS_BAD.
-__device__ inline u32 read_link(const LinkArrays &links, LinkColumn column, u32 at) {
-    u64 raw = read_raw(links, column, at), node = raw - links.index_base;
-    return raw == links.end ? LINKS_END : node < links.count ? u32(node) : LINKS_BAD;
+__device__ inline u32 decoded(const LinkArrays &links, RawLink raw) {
+    return raw == RawLink(links.end) ? LINKS_END : is_in_pool(links, raw) ? u32(raw) - links.index_base : LINKS_BAD;
 }
 
-__device__ inline u32 next_of(const LinkArrays &links, u32 node) { return read_link(links, links.next, node); }
+// As a fault holds it.
+__device__ inline u64 widened(const LinkArrays &links, RawLink raw) {
+    return sizeof raw == sizeof(u32) && links.is_signed ? u64(int(raw)) : raw;
+}
+
+__device__ inline u32 next_of(const LinkArrays &links, u32 node) {
+    return decoded(links, __ldg(entry_of(links.next, node)));
+}
 __device__ inline bool is_node(u32 link) { return link < LINKS_BAD; }
 
 __device__ inline void clear_bits(u32 *bits, u32 count) { FOR_GRID(word, parts(count, 32)) bits[word] = 0; }

@@ -1,43 +1,11 @@
 // From heads to offsets: finds the heads if need be, then measures and checks each list.
 #pragma once
 
-#include <cub/block/block_scan.cuh>
+#include "links_jumps.cuh"
+#include "links_scan.cuh"
 
-#include "links_runs.cuh"
-
-// A block's part of a sequence whose running sums are wanted. A short sequence is all the first block's.
-struct ScanShare {
-    u32 first, end, blocks;
-
-    __device__ explicit ScanShare(u32 count) {
-        u32 size = max(parts(parts(count, gridDim.x), LINKS_THREADS), 1) * LINKS_THREADS;
-        first = min(blockIdx.x * size, count), end = min(first + size, count), blocks = parts(count, size);
-    }
-
-    // Calls `take(i, sum before i)` for each of the block's `value(i)`. `own` is this thread's part of the block's sum.
-    template <class Value, class Take>
-    __device__ void scan(u32 *block_sums, u32 own, Value value, Take take) const {
-        using Scan = cub::BlockScan<u32, LINKS_THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-        __shared__ typename Scan::TempStorage storage;
-        u32 before = 0, total;
-        auto sum_below = [&](u32 part) {
-            Scan(storage).ExclusiveSum(part, part, total);
-            __syncthreads();
-            return part;
-        };
-        if (blocks > 1) {
-            sum_below(own);
-            if (threadIdx.x == 0) block_sums[blockIdx.x] = total;
-            sync_grid();
-            sum_below(threadIdx.x < blockIdx.x ? block_sums[threadIdx.x] : 0);
-            before = total;
-        }
-        for (u32 tile = first; tile < end; tile += LINKS_THREADS, before += total) {
-            u32 i = tile + threadIdx.x, below = sum_below(i < end ? value(i) : 0);
-            if (i < end) take(i, before + below);
-        }
-    }
-};
+// Lists that are short on average are first tried without runs.
+constexpr u32 MEAN_SHORT_LIST = 32, LONGEST_SHORT_LIST = 256;
 
 // Lists the nodes that no link names, ascending, and returns their number.
 __device__ inline u32 find_heads(const FlattenJob &job) {
@@ -55,16 +23,41 @@ __device__ inline u32 find_heads(const FlattenJob &job) {
     auto count_in = [&](u32 word) { return __popc(heads_in(word)); };
     ScanShare share(words);
     for (u32 word = share.first + threadIdx.x; word < share.end; word += LINKS_THREADS) own += count_in(word);
-    share.scan(job.block_sums, own, count_in, [&](u32 word, u32 list) {
+    share.scan(job.block_sums, own, count_in, [&](u32 word, u32 end) {
+        u32 list = end - count_in(word);
         for (u32 bits = heads_in(word); bits; bits &= bits - 1) job.found_heads[list++] = 32 * word + __ffs(bits) - 1;
-        if (word == words - 1) job.counts[0] = list;
+        if (word == words - 1) job.counts[0] = end;
     });
     sync_grid();
     return __ldcg(job.counts);
 }
 
 __device__ inline u32 head_of(const FlattenJob &job, u32 list) {
-    return job.links.heads.first ? read_link(job.links, job.links.heads, list) : job.found_heads[list];
+    return job.links.heads.first ? decoded(job.links, __ldg(entry_of(job.links.heads, list))) : job.found_heads[list];
+}
+
+// Turns the length that follows each list's entry in `start` into its end, and lets the grid see it.
+__device__ inline void sum_lengths(const FlattenJob &job, ScanShare share, u32 own) {
+    auto length_of = [&](u32 list) { return job.start[list + 1]; };
+    auto take = [&](u32 list, u32 end) { job.start[list + 1] = end + job.links.index_base; };
+    share.scan(job.block_sums, own, length_of, take);
+    sync_grid();
+}
+
+// Fills `start` by one plain walk down each list. Gives up if any is long or flawed.
+__device__ inline bool measure_short_lists(const FlattenJob &job, u32 list_count) {
+    ScanShare share(list_count);
+    u32 own = 0;
+    for (u32 list = share.first + threadIdx.x; list < share.end; list += LINKS_THREADS) {
+        u32 length = 0, last, link = head_of(job, list);
+        for (; is_node(link) && length < LONGEST_SHORT_LIST; length++) last = link, link = next_of(job.links, link);
+        job.start[list + 1] = length, own += length;
+        if (link == LINKS_END && !(length > 0 && set_bit(job.marks, last))) continue;
+        job.control->needs_runs = 1;
+        break;
+    }
+    sum_lengths(job, share, own);
+    return !job.control->needs_runs;
 }
 
 // Where a list leads: through its lead, the nodes before the first splitter, and then by that run's jump.
@@ -73,29 +66,31 @@ struct Course {
     // What follows the last node. A node means a cycle, and `last` is then on it.
     u32 after;
 
-    __device__ Course(const FlattenJob &job, u32 list) {
+    __device__ Course(const FlattenJob &job, const Hubs &hubs, u32 list) {
         const LinkRuns &runs = job.runs;
-        Walk walk{head_of(job, list)};
-        for (bool going = continues(runs, walk.node); going;) going = walk.step(job.links, runs);
+        Walk walk(job.links, head_of(job, list));
+        u32 unlogged[LINKS_CHUNK];
+        for (bool going = continues(runs, walk.node); going;) going = walk.advance(job.links, runs, unlogged);
         length = walk.length, last = walk.last, after = walk.node;
         if (!walk.met_splitter(runs)) return;
         first_run = walk.node >> runs.group_bits;
-        u64 jump = runs.jump[first_run];
-        length += jump >> 32, last_run = jump & RUN_MASK, last = runs.last_node[last_run];
+        u64 jump = hubs.final_jump(job, first_run);
+        length += jump >> 32, last_run = u32(jump) & ~FINAL, last = runs.last_node[last_run];
         after = next_of(job.links, last);
     }
 };
 
 // Fills `start`, and tells each list's last run whose it is. Lists that meet anywhere end at the same node.
-__device__ inline void measure_lists(const FlattenJob &job, u32 list_count) {
+__device__ inline void measure_lists(const FlattenJob &job, const Hubs &hubs, u32 list_count) {
     const LinkArrays &links = job.links;
     ScanShare share(list_count);
     u32 own = 0;
     for (u32 list = share.first + threadIdx.x; list < share.end; list += LINKS_THREADS) {
-        Course course(job, list);
+        Course course(job, hubs, list);
         job.start[list + 1] = course.length, own += course.length;
         if (course.first_run != LINKS_END) {
-            enter_run(job, course.first_run), set_bit(job.runs.reached, course.first_run);
+            if (job.runs.predecessor[course.first_run] != LINKS_END) job.control->merged = 1;
+            set_bit(job.runs.reached, course.first_run);
             job.runs.ended_list[course.last_run] = list;
         }
         if (course.after == LINKS_END) {
@@ -104,24 +99,22 @@ __device__ inline void measure_lists(const FlattenJob &job, u32 list_count) {
         } else if (is_node(course.after)) {
             fail(job, LINKS_CYCLE, list, course.last);
         } else if (is_node(course.last)) {
-            fail(job, LINKS_BAD_LINK, list, read_raw(links, links.next, course.last),
+            fail(job, LINKS_BAD_LINK, list, widened(links, *entry_of(links.next, course.last)),
                  pair_of(links.count, course.last));
         } else {
-            fail(job, LINKS_BAD_HEAD, list, read_raw(links, links.heads, list), links.count);
+            fail(job, LINKS_BAD_HEAD, list, widened(links, *entry_of(links.heads, list)), links.count);
         }
     }
-    auto length_of = [&](u32 list) { return job.start[list + 1]; };
-    share.scan(job.block_sums, own, length_of,
-               [&](u32 list, u32 before) { job.start[list + 1] += before + links.index_base; });
+    sum_lengths(job, share, own);
 }
 
 // Finds two of the lists that end at the shared tail, for the message.
-__device__ inline void report_shared_tail(const FlattenJob &job, u32 list_count) {
+__device__ inline void report_shared_tail(const FlattenJob &job, const Hubs &hubs, u32 list_count) {
     LinksControl *control = job.control;
     u32 tail = control->shared_tail;
     if (tail == LINKS_END) return;
     FOR_GRID(list, list_count) {
-        if (Course(job, list).last != tail) continue;
+        if (Course(job, hubs, list).last != tail) continue;
         atomicMin(&control->first_sharer, list), atomicMax(&control->last_sharer, list);
     }
     sync_grid();

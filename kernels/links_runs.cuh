@@ -4,36 +4,60 @@
 
 #include "links_arrays.cuh"
 
-// Flags beside the run in a jump. FINAL: the run is the last, and the distance is to its end. ENDLESS: the run lies on
-// a cycle.
-constexpr u32 FINAL = 1u << 31, ENDLESS = 1u << 30, RUN_MASK = ENDLESS - 1;
+// A flag beside the run in a jump: the run is the last, and the distance is to its end; or else it lies on a cycle.
+constexpr u32 FINAL = 1u << 31;
 
 __device__ inline u64 pair_of(u32 low, u32 high) { return u64(high) << 32 | low; }
 
-__device__ inline u32 splitter_of(const LinkRuns &runs, u32 run) {
-    u32 hash = run * 0x9e3779b1u;
-    hash = (hash ^ hash >> 15) * 0x85ebca6bu;
-    return __funnelshift_l(hash, run, runs.group_bits);
+// One member of a group of `1 << bits`.
+__device__ inline u32 picked_from(u32 group, u32 bits) {
+    u32 hash = group * 0x9e3779b1u;
+    return __funnelshift_l((hash ^ hash >> 15) * 0x85ebca6bu, group, bits);
+}
+
+__device__ inline u32 splitter_of(const LinkRuns &runs, u32 run) { return picked_from(run, runs.group_bits); }
+
+__device__ inline bool is_splitter(const LinkRuns &runs, u32 node) {
+    return node == splitter_of(runs, node >> runs.group_bits);
 }
 
 // Whether a run goes on to this link.
-__device__ inline bool continues(const LinkRuns &runs, u32 link) {
-    return is_node(link) && link != splitter_of(runs, link >> runs.group_bits);
-}
+__device__ inline bool continues(const LinkRuns &runs, u32 link) { return is_node(link) && !is_splitter(runs, link); }
 
 // A walk to the next splitter. It also ends on a cycle that holds none, which it finds as Brent does.
 struct Walk {
     u32 node, last = LINKS_END, anchor = LINKS_END, length = 0;
+    // The node's link. Its load starts before it is known whether the walk goes on, so that the tests run meanwhile.
+    RawLink link = 0;
 
-    // Returns whether there is another step to take.
-    __device__ bool step(const LinkArrays &links, const LinkRuns &runs) {
-        last = node, node = next_of(links, node);
-        if ((length & (length + 1)) == 0) anchor = last;
-        length++;
-        return continues(runs, node) && node != anchor;
+    // A first node past the end of the pool gives an empty walk.
+    __device__ Walk(const LinkArrays &links, u32 first) : node(first) {
+        if (first < links.count) load_link(links, true);
     }
 
-    __device__ bool met_splitter(const LinkRuns &runs) const { return is_node(node) && !continues(runs, node); }
+    __device__ void load_link(const LinkArrays &links, bool is_needed) {
+        link = __ldg(entry_of(links.next, is_needed ? node : 0));
+    }
+
+    // Takes a chunk of steps without a branch, and returns whether there are more. At the end, `node` is what follows.
+    __device__ bool advance(const LinkArrays &links, const LinkRuns &runs, u32 (&chunk)[LINKS_CHUNK]) {
+        bool going = node < links.count;
+        RawLink last_link = links.end;
+#pragma unroll
+        for (u32 &entry : chunk) {
+            entry = going ? node : LINKS_END;
+            last = going ? node : last, last_link = going ? link : last_link, length += going;
+            node = u32(link) - links.index_base, going &= is_in_pool(links, link);
+            load_link(links, going);
+            going &= (last_link != RawLink(links.end)) & !is_splitter(runs, node);
+        }
+        node = decoded(links, last_link);
+        going &= node != anchor;
+        if ((length & (length - 1)) == 0) anchor = node;
+        return going;
+    }
+
+    __device__ bool met_splitter(const LinkRuns &runs) const { return is_node(node) && is_splitter(runs, node); }
 };
 
 // The runs that this block walks.
@@ -51,16 +75,10 @@ __device__ inline u32 walk_runs(const LinkArrays &links, const LinkRuns &runs) {
     if (threadIdx.x == 0) runs_taken = share.first + LINKS_THREADS, chunks_taken = 0;
     __syncthreads();
     u32 run = share.first + threadIdx.x;
-    Walk walk{splitter_of(runs, run)};
-    while (run < share.end) {
-        u32 nodes[LINKS_CHUNK], place = walk.length;
-        bool going = walk.node < links.count;  // the last group may end before its splitter
-#pragma unroll
-        for (u32 &node : nodes) {
-            node = going ? walk.node : LINKS_END;
-            if (going) going = walk.step(links, runs);
-        }
-        u32 chunk = atomicAdd(&chunks_taken, 1);
+    auto walk_from = [&](u32 run) { return Walk(links, run < share.end ? splitter_of(runs, run) : LINKS_END); };
+    for (Walk walk = walk_from(run); run < share.end;) {
+        u32 nodes[LINKS_CHUNK], place = walk.length, chunk = atomicAdd(&chunks_taken, 1);
+        bool going = walk.advance(links, runs, nodes);
         if (chunk < runs.log_chunks) {
             size_t at = size_t(blockIdx.x) * runs.log_chunks + chunk;
             __stcs((uint4 *)runs.log_nodes + 2 * at, {nodes[0], nodes[1], nodes[2], nodes[3]});
@@ -70,56 +88,13 @@ __device__ inline u32 walk_runs(const LinkArrays &links, const LinkRuns &runs) {
             atomicMin(&chunks_taken, runs.log_chunks + 1);  // so that the count cannot wrap
         }
         if (going) continue;
-        bool leads_on = walk.length > 0 && walk.met_splitter(runs);
-        runs.jump[run] = pair_of(leads_on ? walk.node >> runs.group_bits : FINAL | run, walk.length);
+        u32 successor = walk.met_splitter(runs) ? walk.node >> runs.group_bits : LINKS_END;
+        runs.successor[run] = successor;
+        runs.jump[run] = pair_of(successor == LINKS_END ? FINAL | run : successor, walk.length);
         runs.last_node[run] = walk.last;
         run = atomicAdd(&runs_taken, 1);
-        walk = Walk{splitter_of(runs, run)};
+        if (run < share.end) walk = walk_from(run);
     }
     __syncthreads();
     return chunks_taken;
-}
-
-// Notes that something leads to the run.
-__device__ inline void enter_run(const FlattenJob &job, u32 run) {
-    if (set_bit(job.runs.entered, run)) job.control->merged = 1;
-}
-
-// Pointer jumping, until every jump is final. A jump is one word and true whenever it is read, so rounds need no
-// barrier between them.
-__device__ inline void jump_to_ends(const FlattenJob &job) {
-    volatile u64 *jumps = job.runs.jump;
-    for (bool first_round = true, busy = true; busy; first_round = false) {
-        busy = false;
-        FOR_GRID(run, job.runs.count) {
-            u64 jump = jumps[run];
-            if (jump & FINAL) continue;
-            u64 onward = jumps[u32(jump)], distance = (jump >> 32) + (onward >> 32);
-            u32 target = u32(onward);
-            if (!(target & FINAL) && distance > job.links.count) target |= FINAL | ENDLESS;
-            jumps[run] = pair_of(target, u32(distance));
-            busy |= !(target & FINAL);
-            if (first_round) enter_run(job, u32(jump));
-        }
-    }
-}
-
-// Spreads `reached` from the runs that heads lead to over all later ones, twice as far each round.
-__device__ inline void spread_reached(const LinkArrays &links, const LinkRuns &runs) {
-    u32 *hops = runs.hops, *doubled = runs.hops + runs.count;
-    FOR_GRID(run, runs.count) {
-        u32 last = runs.last_node[run], after = is_node(last) ? next_of(links, last) : LINKS_END;
-        hops[run] = is_node(after) && !continues(runs, after) ? after >> runs.group_bits : LINKS_END;
-    }
-    for (u32 round = bits_for(runs.count); round > 0; round--) {
-        sync_grid();
-        FOR_GRID(run, runs.count) {
-            u32 hop = hops[run];
-            doubled[run] = hop == LINKS_END ? hop : hops[hop];
-            if (hop != LINKS_END && has_bit(runs.reached, run)) set_bit(runs.reached, hop);
-        }
-        u32 *spare = hops;
-        hops = doubled, doubled = spare;
-    }
-    sync_grid();
 }

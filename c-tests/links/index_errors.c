@@ -68,12 +68,13 @@ static void check_flaw(cellfold_context *context, cellfold_lists *flat, pool lis
 
 TEST(links_name_a_node_at_each_flaw) {
     static const uint32_t mean_lengths[] = {0, 2, 30, 4000};
+    const uint32_t largest = quick_run() ? 30000 : 250000;
     cellfold_lists *flat = create_lists(context, 1, 1);
     for (uint64_t c = 0; c < (quick_run() ? 20 : 180); c++) {
         size_t scope = begin_scope();
         uint64_t seed = c;
         const flaw kind = (flaw)(c % FLAW_COUNT);
-        const uint32_t count = 2 + (uint32_t)random_below(&seed, c % 3 == 0 ? 150000 : c % 3 == 1 ? 3000 : 40);
+        const uint32_t count = 2 + (uint32_t)random_below(&seed, c % 3 == 0 ? largest : c % 3 == 1 ? 3000 : 40);
         const list_shape shape = (list_shape)random_below(&seed, LIST_SHAPE_COUNT);
         const strays stray = kind == HEADLESS_CYCLE || c % 2 ? NO_STRAYS : (strays)random_below(&seed, STRAY_KINDS);
         describe_case("case %" PRIu64 ": flaw %d, %" PRIu32 " nodes, strays %d", c, kind, count, stray);

@@ -70,13 +70,15 @@ static void check_random_pools(cellfold_context *context, int cases, uint32_t le
 
 TEST(links_tiny_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 150, 0, 70); }
 TEST(links_small_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 84, 50, 20000); }
-TEST(links_large_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 4 : 42, 40000, 300000); }
+TEST(links_large_pools_match_a_serial_walk) {
+    check_random_pools(context, quick_run() ? 4 : 42, 25000, quick_run() ? 30000 : 400000);
+}
 
 /* The GPU cuts pools of these sizes into longer runs. */
 TEST(links_millions_of_nodes_match_a_serial_walk) {
     if (quick_run()) return;
     cellfold_lists *flat = create_lists(context, 0, 0);
-    const uint32_t counts[] = {2600000, 10100000};
+    const uint32_t counts[] = {2100000, 10100000};
     for (int c = 0; c < (on_gpu() ? 2 : 1); c++) {
         uint64_t seed = (uint64_t)c;
         pool lists = make_pool(&seed, counts[c], NEARBY, 100000, STRAY_ANYWHERE);
@@ -94,7 +96,7 @@ TEST(links_ignore_many_strays_that_point_at_one_listed_node) {
         size_t scope = begin_scope();
         uint64_t seed = c;
         describe_case("case %" PRIu64, c);
-        pool lists = make_pool(&seed, 150000, RANDOM_ORDER, 0, STRAY_WILD);
+        pool lists = make_pool(&seed, quick_run() ? 30000 : 150000, RANDOM_ORDER, 0, STRAY_WILD);
         for (uint32_t node = 0; node < lists.count; node++)
             if (lists.next[node] > lists.count) lists.next[node] = lists.heads[0];
         check_pool(context, flat, &lists, seed);
@@ -108,7 +110,7 @@ TEST(links_leave_out_a_node_that_is_the_end_value) {
     for (uint64_t c = 0; c < 8; c++) {
         uint64_t seed = c;
         describe_case("case %" PRIu64, c);
-        pool lists = make_pool(&seed, c < 4 ? 50 : 70000, RANDOM_ORDER, 0, NO_STRAYS);
+        pool lists = make_pool(&seed, c < 4 ? 50 : 25000, RANDOM_ORDER, 0, NO_STRAYS);
         lists.end_node = lists.heads[0], lists.heads[0] = lists.next[lists.end_node];
         if (c % 2) lists.heads = NULL;
         check_pool(context, flat, &lists, seed);
@@ -118,7 +120,7 @@ TEST(links_leave_out_a_node_that_is_the_end_value) {
 
 TEST(links_take_far_more_lists_than_nodes) {
     uint64_t seed = 1;
-    pool lists = make_pool(&seed, 40000, RANDOM_ORDER, 400, NO_STRAYS), sparse = lists;
+    pool lists = make_pool(&seed, 25000, RANDOM_ORDER, quick_run() ? 2500 : 250, NO_STRAYS), sparse = lists;
     sparse.list_count = 3000 * lists.list_count;
     sparse.heads = host_memory(sparse.list_count * sizeof(int64_t));
     for (uint32_t list = 0; list < sparse.list_count; list++)
@@ -128,6 +130,33 @@ TEST(links_take_far_more_lists_than_nodes) {
     sparse.list_count = 0;
     check_pool(context, flat, &sparse, seed);
     cellfold_lists_destroy(flat);
+}
+
+/* The mean length says nothing of the longest. */
+TEST(links_take_one_long_list_among_many_short_ones) {
+    uint64_t seed = 4;
+    pool lists = make_pool(&seed, quick_run() ? 30000 : 300000, RANDOM_ORDER, 2, NO_STRAYS);
+    const walked_pool walked = walk_pool(&lists, 0);
+    const uint32_t joined = lists.list_count / 2;
+    for (uint32_t at = walked.start[joined]; at + 1 < lists.count; at++)
+        lists.next[walked.order[at]] = walked.order[at + 1];
+    lists.heads[joined] = walked.order[walked.start[joined]], lists.list_count = joined + 1;
+    cellfold_lists *flat = create_lists(context, 1, 1);
+    check_pool(context, flat, &lists, seed);
+    lists.heads = NULL;
+    check_pool(context, flat, &lists, seed);
+    cellfold_lists_destroy(flat);
+}
+
+/* Two threads, and more threads than there are layers of marks, each take a path of their own. */
+HOST_TEST(links_match_a_serial_walk_at_other_thread_counts) {
+    for (uint32_t threads = 2; threads <= (quick_run() ? 2 : 10); threads += 8) {
+        CHECK_OK(cellfold_context_create_cpu(threads, &context));
+        size_t scope = begin_scope();
+        check_random_pools(context, quick_run() ? 1 : 14, 66000 * threads, 70000 * threads);
+        end_scope(scope);
+        cellfold_context_destroy(context);
+    }
 }
 
 TEST(links_stay_in_place_after_a_reserve) {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 /// The longest run sets the time while the pool is small, and the number of runs once it is large.
 fn group_bits(count: u32) -> u32 {
     match count {
-        0..2_500_000 => LEAST_GROUP_BITS,
-        2_500_000..10_000_000 => 4,
+        0..2_000_000 => LEAST_GROUP_BITS,
+        2_000_000..10_000_000 => 4,
         _ => 5,
     }
 }
@@ -44,8 +44,9 @@ struct Marks {
 }
 
 pub struct Kernels {
-    flatten: Kernel,
-    link: Kernel,
+    /// Each for narrow links, then for wide ones.
+    flatten: [Kernel; 2],
+    link: [Kernel; 2],
     faults: FaultSink,
     scratch: Buffer<u8>,
     found_heads: Buffer<u32>,
@@ -53,7 +54,10 @@ pub struct Kernels {
 
 impl Kernels {
     pub fn new(context: &Arc<Context>, gpu: &Gpu) -> Result<Self> {
-        let kernel = |name| gpu.kernel(fatbin!("links"), name, LINKS_THREADS, 0);
+        let [narrow, wide] = [fatbin!("links_narrow"), fatbin!("links_wide")];
+        let kernel = |name| -> Result<_> {
+            Ok([gpu.kernel(narrow, name, LINKS_THREADS, 0)?, gpu.kernel(wide, name, LINKS_THREADS, 0)?])
+        };
         Ok(Self {
             flatten: kernel(c"flatten_lists")?,
             link: kernel(c"link_lists")?,
@@ -76,7 +80,7 @@ impl Kernels {
 
     /// One block scans the blocks' sums.
     fn most_blocks(&self) -> u32 {
-        self.flatten.resident_blocks.min(LINKS_THREADS)
+        self.flatten.iter().chain(&self.link).fold(LINKS_THREADS, |most, kernel| most.min(kernel.resident_blocks))
     }
 
     fn carve_marks(&self, count: usize) -> (Marks, Carver) {
@@ -89,16 +93,18 @@ impl Kernels {
         let (marks, mut carver) = self.carve_marks(count);
         let (runs, blocks) = (count.div_ceil(1 << group_bits), blocks as usize);
         // A run's last chunk is half empty on average. The rest of the margin covers chance and stray walks.
-        let chunks = count / LINKS_CHUNK as usize * 5 / 4 + runs / 2 + SPARE_CHUNKS * blocks;
+        let chunks = count / LINKS_CHUNK as usize * 9 / 8 + runs / 2 + SPARE_CHUNKS * blocks;
         let runs = LinkRuns {
             count: runs as u32,
             group_bits,
+            hub_bits: runs.div_ceil(LINKS_HUBS as usize).next_power_of_two().ilog2(),
             jump: carver.take(runs),
+            hub_jump: carver.take(runs.min(LINKS_HUBS as usize)),
             last_node: carver.take(runs),
             ended_list: carver.take(runs),
-            entered: carver.take(runs.div_ceil(32)),
             reached: carver.take(runs.div_ceil(32)),
-            hops: carver.take(2 * runs),
+            successor: carver.take(runs),
+            predecessor: carver.take(runs),
             log_nodes: carver.take(chunks * LINKS_CHUNK as usize),
             log_places: carver.take(chunks),
             log_chunks: (chunks / blocks) as u32,
@@ -129,16 +135,16 @@ impl Kernels {
             rank: outputs.rank.pointer(),
         };
         // SAFETY: the caller's arrays were checked, and ours have room.
-        unsafe { gpu.launch(&self.flatten, Launch::Cooperative, blocks, &job) }
+        unsafe { gpu.launch(&self.flatten[usize::from(links.is_wide)], Launch::Cooperative, blocks, &job) }
     }
 
     pub fn link(&mut self, gpu: &Gpu, arrays: ListArrays, lists: &IndexLists) -> Result<()> {
         let links = lists.0;
         self.scratch.reserve(self.carve_marks(links.count as usize).1.used)?;
         let (marks, _) = self.carve_marks(links.count as usize);
-        let blocks = links.count.max(links.list_count).div_ceil(LINKS_THREADS).clamp(1, self.link.resident_blocks);
+        let blocks = links.count.max(links.list_count).div_ceil(LINKS_THREADS).clamp(1, self.most_blocks());
         let job = LinkJob { links, arrays, faults: self.faults, control: marks.control, marks: marks.bits };
         // SAFETY: as in `flatten`.
-        unsafe { gpu.launch(&self.link, Launch::Cooperative, blocks, &job) }
+        unsafe { gpu.launch(&self.link[usize::from(links.is_wide)], Launch::Cooperative, blocks, &job) }
     }
 }

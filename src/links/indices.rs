@@ -40,7 +40,7 @@ impl IndexLists {
         ensure!(named, Limit, "links.count is {count}, more nodes than CELLFOLD_I32 can name; use a wider type");
         let fits = is_wide || i32::try_from(end).is_ok() || (!is_signed && u32::try_from(end).is_ok());
         ensure!(fits, InvalidArgument, "links.end is {end}, which links.scalar cannot hold; give a value that it can");
-        let end = if is_wide || is_signed { end as u64 } else { u64::from(end as u32) };
+        let end = if is_wide { end as u64 } else { u64::from(end as u32) };
         let end_node = Some(end.wrapping_sub(index_base.into())).filter(|&node| node < count as u64);
 
         let size = if is_wide { 8 } else { 4 };
@@ -168,6 +168,10 @@ impl Pool for IndexLists {
 
     fn end_node(&self) -> u32 {
         self.0.end_node
+    }
+
+    fn is_compact(&self) -> bool {
+        self.0.next.stride.unsigned_abs() <= size_of::<u64>()
     }
 
     fn read_next(&self, first: usize, links: &mut [u32]) {

@@ -29,6 +29,8 @@ pub const LINKS_END: u32 = 0xffff_ffff;
 pub const LINKS_BAD: u32 = 0xffff_fffe;
 
 pub const LINKS_THREADS: u32 = 1024;
+/// The most hubs, which fit in any card's shared memory.
+pub const LINKS_HUBS: u32 = 2048;
 /// The nodes in one entry of a log: one memory sector.
 pub const LINKS_CHUNK: u32 = 8;
 
@@ -47,7 +49,7 @@ pub struct LinkArrays {
     pub next: LinkColumn,
     /// Its `first` is null if there are no heads.
     pub heads: LinkColumn,
-    /// Links are widened to 64 bits as their type says before they are compared with this.
+    /// A narrow link has only its low half.
     pub end: u64,
     pub count: u32,
     pub list_count: u32,
@@ -63,6 +65,8 @@ pub struct LinkArrays {
 #[derive(Clone, Copy)]
 pub struct LinksControl {
     pub failed: u32,
+    /// Whether some list is too long, or too flawed, for a plain walk.
+    pub needs_runs: u32,
     /// Whether two runs lead to one, so that some may lie outside every list.
     pub merged: u32,
     /// The lowest node that ends two lists, and the lowest and highest of those lists.
@@ -77,16 +81,19 @@ pub struct LinksControl {
 pub struct LinkRuns {
     pub count: u32,
     pub group_bits: u32,
+    /// One run of each `1 << hub_bits` is a hub.
+    pub hub_bits: u32,
     /// A later run, below the number of nodes from this run's first to that one's.
     pub jump: *mut u64,
+    pub hub_jump: *mut u64,
     pub last_node: *mut u32,
     /// For a run that ends a list, that list.
     pub ended_list: *mut u32,
-    /// A bit for each run: whether anything leads to it, and whether a head does.
-    pub entered: *mut u32,
+    /// A bit for each run: whether a head leads to it.
     pub reached: *mut u32,
-    /// Two words for each run.
-    pub hops: *mut u32,
+    /// The run that follows each, and one that leads to it, or `LINKS_END`.
+    pub successor: *mut u32,
+    pub predecessor: *mut u32,
     /// Each block has `log_chunks` entries of these two: the nodes, and their run below their place in it.
     pub log_nodes: *mut u32,
     pub log_places: *mut u64,

@@ -1,16 +1,17 @@
-//! Leads: each list from its head up to and with its first splitter, which is all of most short lists. A batch of lists
-//! is walked breadth first, through a queue, so that no branch depends on where a list ends.
+//! Leads: each list from its head up to and with its first splitter, which is all of most short lists. Walking them
+//! gives each list its length, and each run its list.
 
 use super::marks::{Layer, Marks};
-use super::runs::{GROUP_BITS, Run};
-use super::{GRAIN, Heads, SPLITTER, is_node};
+use super::queue::{BATCH, Queue, Stops};
+use super::runs::GROUP_BITS;
+use super::walker::Run;
+use super::{GRAIN, Heads, SPLITTER};
 use crate::links::job::{LINKS_BAD, LINKS_END};
 use crate::runtime::{Executor, Result, SharedSlice, error, simd};
-use std::ops::Range;
+use fearless_simd::dispatch;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-const BATCH: usize = 512;
 /// By chance a lead is this long once in e^64 times, so it has met a cycle.
 const LONGEST_LEAD: u32 = 64 << GROUP_BITS;
 /// The nodes that each of several tasks queues before all stop to work out their offsets.
@@ -52,26 +53,15 @@ impl Course<'_> {
     }
 }
 
-/// The nodes that a task has met, each with its list's place in the batch.
+/// A task's share of a wave.
 #[derive(Default)]
-struct Queue {
-    nodes: Vec<u32>,
-    slots: Vec<u16>,
-    /// Where each batch ends.
-    batch_ends: Vec<usize>,
-    /// The whole length of the task's lists.
+struct Share {
+    queue: Queue,
+    /// The whole length of its lists, and later their place in the order.
     listed: usize,
 }
 
-impl Queue {
-    fn make_room(&mut self, count: usize) -> Option<()> {
-        let more = count.saturating_sub(self.slots.len());
-        self.nodes.try_reserve(more).and(self.slots.try_reserve(more)).ok()?;
-        self.nodes.resize(self.nodes.len() + more, 0);
-        self.slots.resize(self.slots.len() + more, 0);
-        Some(())
-    }
-
+impl Share {
     /// Walks the leads of the lists from `first_list` on, checks the lists, and gives their lengths.
     fn measure(
         &mut self,
@@ -80,105 +70,61 @@ impl Queue {
         first_list: usize,
         lengths: &mut [u32],
     ) -> Result<(), GaveUp> {
-        let (links, mut lasts) = (course.links, [LINKS_END; BATCH]);
-        let (mut read, mut rank) = (self.batch_ends.last().copied().unwrap_or(0), 0);
-        self.make_room(read + BATCH).ok_or(GaveUp)?;
-        let (heads, mut written) = (&mut lasts[..lengths.len()], read);
-        course.heads.read(first_list, heads);
-        for (slot, &head) in heads.iter().enumerate() {
-            simd::prefetch(links.as_ptr().wrapping_add(if is_node(head) { head as usize } else { 0 }));
-            (self.nodes[written], self.slots[written]) = (head, slot as u16);
-            written += usize::from(is_node(head));
-        }
-        lengths.fill(0);
-        while read < written {
-            rank += 1;
-            if rank > LONGEST_LEAD || written > links.len() {
-                return Err(GaveUp);
-            }
-            self.make_room(written + BATCH).ok_or(GaveUp)?;
-            let (nodes, slots) = (self.nodes.as_mut_ptr(), self.slots.as_mut_ptr());
-            for at in std::mem::replace(&mut read, written)..written {
-                // SAFETY: a round adds at most a batch to the queue, which holds only nodes and slots of this batch.
-                unsafe {
-                    let (node, slot) = (nodes.add(at).read(), slots.add(at).read());
-                    let link = *links.get_unchecked(node as usize);
-                    simd::prefetch(
-                        links.as_ptr().add(std::hint::select_unpredictable(is_node(link), link, node) as usize),
-                    );
-                    (*lasts.get_unchecked_mut(usize::from(slot)), *lengths.get_unchecked_mut(usize::from(slot))) =
-                        (node, rank);
-                    (*nodes.add(written), *slots.add(written)) = (link, slot);
-                    written += usize::from(is_node(link));
+        let (mut stops, mut listed) = (Stops::new(), 0);
+        self.queue.clear();
+        for (lengths, first_list) in lengths.chunks_mut(BATCH).zip((first_list..).step_by(BATCH)) {
+            course.heads.read(first_list, lengths);
+            let heads = &*lengths;
+            let walked = dispatch!(simd::level(), simd => {
+                let has_bad_head = heads.iter().fold(false, |any, &head| any | (head == LINKS_BAD));
+                self.queue.walk(simd, course.links, heads, LONGEST_LEAD, &mut stops).filter(|()| !has_bad_head)
+            });
+            walked.ok_or(GaveUp)?;
+            lengths.fill(0);
+            for (slot, mut length, mut last) in stops.iter() {
+                let mut ending = course.links[last as usize];
+                if ending == SPLITTER {
+                    (length, last, ending) = course.follow_runs(first_list + slot, length, last)?;
                 }
+                // Lists that meet anywhere end at the same node.
+                if ending != LINKS_END || last_nodes.set(last) {
+                    return Err(GaveUp);
+                }
+                lengths[slot] = length;
+                listed += length as usize;
             }
         }
-        self.batch_ends.push(written);
-
-        let mut listed = 0;
-        for ((length, mut last), list) in lengths.iter_mut().zip(lasts).zip(first_list..) {
-            if last == LINKS_END {
-                continue;
-            }
-            let mut ending = links.get(last as usize).copied().unwrap_or(LINKS_BAD);
-            if ending == SPLITTER {
-                (*length, last, ending) = course.follow_runs(list, *length, last)?;
-            }
-            // Lists that meet anywhere end at the same node.
-            if ending != LINKS_END || last_nodes.set(last) {
-                return Err(GaveUp);
-            }
-            listed += *length as usize;
-        }
-        self.listed += listed;
+        self.listed = listed;
         Ok(())
     }
+}
 
-    /// Turns the measured lists' lengths into their ends, and writes their leads to `order` from `place` on.
-    ///
-    /// # Safety
-    /// `order` has room for the lists, and nothing else uses that part meanwhile.
-    unsafe fn put(&self, lengths: &mut [u32], mut place: u32, order: SharedSlice<u32>, base: u32) {
-        let (mut places, mut first) = ([0; BATCH], 0);
-        for (lengths, &end) in lengths.chunks_mut(BATCH).zip(&self.batch_ends) {
-            for (length, own) in lengths.iter_mut().zip(&mut places) {
-                (*own, place) = (place, place + *length);
-                *length = place + base;
-            }
-            for (&node, &slot) in self.nodes[first..end].iter().zip(&self.slots[first..end]) {
-                let place = &mut places[usize::from(slot) % BATCH];
-                // SAFETY: the caller's promise.
-                unsafe { order.write(*place as usize, node + base) };
-                *place += 1;
-            }
-            first = end;
-        }
-    }
+/// The most that a task should queue, so that all queues together take under two bytes a node.
+fn task_nodes(count: usize, tasks: usize) -> usize {
+    count / tasks / 6
 }
 
 #[derive(Default)]
 pub(super) struct Leads {
-    queues: Vec<Mutex<Queue>>,
+    shares: Vec<Mutex<Share>>,
 }
 
 impl Leads {
     pub fn bytes(&self) -> usize {
-        (0..self.queues.len())
-            .map(|task| self.queue(task).nodes.capacity() * (size_of::<u32>() + size_of::<u16>()))
-            .sum()
+        (0..self.shares.len()).map(|task| self.share(task).queue.bytes()).sum()
     }
 
     /// Room for the usual wave. Lists that are far longer in one part of `heads` than in the rest may need more.
     pub fn reserve(&mut self, executor: &Executor, count: usize) -> Result<()> {
         let tasks = executor.threads_for(count, GRAIN);
-        self.queues.resize_with(self.queues.len().max(tasks), Mutex::default);
-        let room = (count / tasks).min(WAVE_NODES + WAVE_NODES / 4) + 2 * BATCH;
-        let made = (0..tasks).try_for_each(|task| self.queue(task).make_room(room));
+        self.shares.resize_with(self.shares.len().max(tasks), Mutex::default);
+        let room = task_nodes(count, tasks).min(WAVE_NODES) * 9 / 8;
+        let made = (0..tasks).try_for_each(|task| self.share(task).queue.make_room(room));
         made.ok_or_else(|| error!(OutOfMemory, "no host memory is left to queue {room} nodes; free some"))
     }
 
-    fn queue(&self, task: usize) -> std::sync::MutexGuard<'_, Queue> {
-        self.queues[task].lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    fn share(&self, task: usize) -> std::sync::MutexGuard<'_, Share> {
+        self.shares[task].lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     /// Fills `ends` with the end of each list, writes the leads, and gives the number of nodes in the lists.
@@ -194,36 +140,28 @@ impl Leads {
         let mean_lead = (count / list_count.max(1)).clamp(1, 1 << GROUP_BITS);
         let most_tasks = course.last_nodes.tasks;
         // A lone task knows each batch's offset at once, and so stays in the nearest cache.
-        let task_lists = if most_tasks == 1 {
-            BATCH
-        } else {
-            (WAVE_NODES / mean_lead).min(list_count.div_ceil(most_tasks)).next_multiple_of(BATCH)
-        };
+        let wave_nodes =
+            if most_tasks == 1 { BATCH * mean_lead } else { WAVE_NODES }.min(task_nodes(count, most_tasks));
+        let task_lists = (wave_nodes / mean_lead).min(list_count.div_ceil(most_tasks)).max(1);
         let (ends, order, mut listed) = (SharedSlice::new(ends), SharedSlice::new(order), 0);
         for wave in (0..list_count).step_by(most_tasks * task_lists) {
             let tasks = most_tasks.min((list_count - wave).div_ceil(task_lists));
-            let lists_of =
-                |task| -> Range<usize> { wave + task * task_lists..list_count.min(wave + (task + 1) * task_lists) };
+            let lists_of = |task: usize| wave + task * task_lists..list_count.min(wave + (task + 1) * task_lists);
             executor.try_run(tasks, |task| {
-                let (mut queue, lists) = (self.queue(task), lists_of(task));
-                queue.batch_ends.clear();
-                queue.listed = 0;
                 // SAFETY: each task has lists of its own.
-                let batches = unsafe { ends.part(lists.clone()) }.chunks_mut(BATCH);
-                batches.zip(lists.step_by(BATCH)).try_for_each(|(lengths, first)| {
-                    queue.measure(&course, course.last_nodes.layer(task), first, lengths)
-                })
+                let lengths = unsafe { ends.part(lists_of(task)) };
+                self.share(task).measure(&course, course.last_nodes.layer(task), lists_of(task).start, lengths)
             })?;
-            for mut queue in (0..tasks).map(|task| self.queue(task)) {
-                listed += std::mem::replace(&mut queue.listed, listed);
+            for mut share in (0..tasks).map(|task| self.share(task)) {
+                listed += std::mem::replace(&mut share.listed, listed);
             }
             if listed > count {
                 return Err(GaveUp);
             }
             executor.run(tasks, |task| {
-                let queue = self.queue(task);
+                let share = self.share(task);
                 // SAFETY: as above, and the lists' places follow from their lengths.
-                unsafe { queue.put(ends.part(lists_of(task)), queue.listed as u32, order, base) };
+                unsafe { share.queue.put(ends.part(lists_of(task)), share.listed as u32, order, base) };
             });
         }
         course.last_nodes.merge(executor).map_or(Ok(listed), |_| Err(GaveUp))

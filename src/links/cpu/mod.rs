@@ -3,15 +3,17 @@
 mod leads;
 mod link;
 mod marks;
+mod queue;
 mod runs;
 mod serial;
+mod walker;
 
 use super::job::{LINKS_BAD, LINKS_END, ListArrays};
 use super::{IndexLists, Room, describe};
 use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
 use leads::{Course, Leads};
 use marks::{Marks, atomics};
-use runs::{GROUP_BITS, Runs, run_count};
+use runs::{GROUP_BITS, Runs, Twin, run_count};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The nodes that make a thread worth waking.
@@ -30,6 +32,8 @@ pub trait Pool: Sync {
     fn list_count(&self) -> Option<usize>;
     /// A node that is not a head though no link names it, or `LINKS_END`.
     fn end_node(&self) -> u32;
+    /// Whether the links lie so close together that reading them all twice costs little.
+    fn is_compact(&self) -> bool;
     fn read_next(&self, first: usize, links: &mut [u32]);
     fn read_heads(&self, first: usize, heads: &mut [u32]);
 }
@@ -84,7 +88,8 @@ impl Heads<'_> {
 pub struct Flattener {
     /// The pool's links, packed and checked, in memory that we may mark.
     links: Buffer<u32>,
-    found_heads: Buffer<u32>,
+    /// The heads that were found, or else the twin of the links.
+    spare: Buffer<u32>,
     marks: Buffer<u32>,
     owners: Buffer<u32>,
     runs: Runs,
@@ -93,19 +98,19 @@ pub struct Flattener {
 
 impl Flattener {
     pub fn new() -> Self {
-        let [links, found_heads, marks, owners] = [(); 4].map(|()| Buffer::host());
-        Self { links, found_heads, marks, owners, runs: Runs::new(), leads: Leads::default() }
+        let [links, spare, marks, owners] = [(); 4].map(|()| Buffer::host());
+        Self { links, spare, marks, owners, runs: Runs::new(), leads: Leads::default() }
     }
 
     pub fn bytes(&self) -> usize {
-        let words = [&self.links, &self.found_heads, &self.marks, &self.owners];
+        let words = [&self.links, &self.spare, &self.marks, &self.owners];
         words.map(Buffer::bytes).iter().sum::<usize>() + self.runs.bytes() + self.leads.bytes()
     }
 
     pub(super) fn reserve(&mut self, executor: &Executor, room: Room) -> Result<()> {
         self.links.reserve(room.count + 1)?;
         Marks::reserve(&mut self.marks, executor, room.count)?;
-        self.found_heads.reserve(if room.finds_heads { room.count } else { 0 })?;
+        self.spare.reserve(if room.finds_heads || Twin::pays(executor, room.count) { room.count + 1 } else { 0 })?;
         if room.count <= MOST_SERIAL_NODES {
             return Ok(());
         }
@@ -118,20 +123,25 @@ impl Flattener {
     pub fn flatten(&mut self, executor: &Executor, pool: &dyn Pool, mut target: Target) -> Result<Counts, Flaw> {
         let (count, base) = (pool.count(), target.index_base);
         let links = self.links.slice_mut(count + 1);
-        read_links(executor, pool, &mut links[..count]);
-        let heads = match pool.list_count() {
-            Some(count) => Heads { pool, found: None, count },
+        let has_twin = pool.is_compact() && pool.list_count().is_some() && Twin::pays(executor, count);
+        if !has_twin {
+            read_links(executor, pool, &mut links[..count]);
+        }
+        let (heads, twin) = match pool.list_count() {
+            Some(list_count) => {
+                let twin = has_twin.then(|| Twin { pool, links: self.spare.slice_mut(count + 1) });
+                (Heads { pool, found: None, count: list_count }, twin)
+            }
             None => {
                 let marks = Marks::cleared(&mut self.marks, executor, count, count);
-                let room = self.found_heads.slice_mut(count);
-                let found = find_heads(executor, &links[..count], pool.end_node(), marks, room);
-                Heads { pool, found: Some(found), count: found.len() }
+                let found = find_heads(executor, &links[..count], pool.end_node(), marks, self.spare.slice_mut(count));
+                (Heads { pool, found: Some(found), count: found.len() }, None)
             }
         };
         target.start[0] = base;
         let mut listed = None;
         if count > MOST_SERIAL_NODES {
-            self.runs.walk(executor, links);
+            self.runs.walk(executor, links, twin);
             let owners = self.owners.slice_mut(2 * run_count(count));
             owners.fill(LINKS_END);
             let owners = atomics(owners).as_chunks().0;

@@ -40,6 +40,10 @@ impl Pool for PointerPool<'_> {
         LINKS_END
     }
 
+    fn is_compact(&self) -> bool {
+        false
+    }
+
     fn read_next(&self, first: usize, links: &mut [u32]) {
         for (nodes, start) in self.blocks.pieces(first..first + links.len()) {
             let own = self.blocks.block_near(start.addr()).copied();

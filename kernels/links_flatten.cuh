@@ -1,4 +1,6 @@
-// Index lists to arrays and back, each in one cooperative launch.
+// Index lists to arrays, in one cooperative launch.
+#pragma once
+
 #include "links_heads.cuh"
 
 // Where a node goes: its list, its place in `order`, and its rank. All count from 0.
@@ -23,16 +25,16 @@ __device__ inline void put_walking(const FlattenJob &job, u32 node, Place place)
 }
 
 // The place of a run's first node. Its list is LINKS_END if no head reaches it.
-__device__ inline Place place_of(const FlattenJob &job, u32 run, bool merged) {
-    u64 jump = job.runs.jump[run];
-    u32 list = job.runs.ended_list[jump & RUN_MASK];
+__device__ inline Place place_of(const FlattenJob &job, const Hubs &hubs, u32 run, bool merged) {
+    u64 jump = hubs.final_jump(job, run);
+    u32 list = job.runs.ended_list[u32(jump) & ~FINAL];
     if (list == LINKS_END || (merged && !has_bit(job.runs.reached, run))) return {LINKS_END};
     u32 at = job.start[list + 1] - u32(jump >> 32);
     return {list, at - job.links.index_base, at - job.start[list]};
 }
 
 // A warp looks up the places of 32 chunks, then copies them with adjacent lanes on adjacent nodes.
-__device__ inline void put_logged(const FlattenJob &job, u32 chunks, bool merged) {
+__device__ inline void put_logged(const FlattenJob &job, const Hubs &hubs, u32 chunks, bool merged) {
     size_t first = size_t(blockIdx.x) * job.runs.log_chunks;
     for (u32 tile = WARP * warp_id(); tile < chunks; tile += LINKS_THREADS) {
         u32 nodes[LINKS_CHUNK];
@@ -45,7 +47,7 @@ __device__ inline void put_logged(const FlattenJob &job, u32 chunks, bool merged
         Place own{LINKS_END};
         if (tile + lane_id() < chunks) {
             u64 logged = job.runs.log_places[first + tile + lane_id()];
-            own = place_of(job, u32(logged), merged) + u32(logged >> 32);
+            own = place_of(job, hubs, u32(logged), merged) + u32(logged >> 32);
         }
 #pragma unroll
         for (u32 k = 0; k < LINKS_CHUNK; k++) {
@@ -58,17 +60,17 @@ __device__ inline void put_logged(const FlattenJob &job, u32 chunks, bool merged
     }
 }
 
-__device__ inline void put_lists(const FlattenJob &job, u32 list_count, u32 chunks, bool merged) {
+__device__ inline void put_lists(const FlattenJob &job, const Hubs &hubs, u32 list_count, u32 chunks, bool merged) {
     const LinkRuns &runs = job.runs;
     FOR_GRID(list, list_count) {
         u32 head = head_of(job, list);
         if (continues(runs, head)) put_walking(job, head, {list, job.start[list] - job.links.index_base, 0});
     }
     __syncwarp();
-    if (chunks <= runs.log_chunks) return put_logged(job, chunks, merged);
+    if (chunks <= runs.log_chunks) return put_logged(job, hubs, chunks, merged);
     RunShare share(runs);
     for (u32 run = share.first + threadIdx.x; run < share.end; run += LINKS_THREADS) {
-        Place place = place_of(job, run, merged);
+        Place place = place_of(job, hubs, run, merged);
         if (place.list != LINKS_END) put_walking(job, splitter_of(runs, run), place);
     }
 }
@@ -89,32 +91,62 @@ __device__ inline void unlist_nodes(const FlattenJob &job) {
     if (job.rank) FOR_GRID(node, job.links.count) job.rank[node] = LINKS_END;
 }
 
-extern "C" __global__ void __launch_bounds__(LINKS_THREADS) flatten_lists(const __grid_constant__ FlattenJob job) {
-    const LinkArrays &links = job.links;
+// Returns whether it has filled `start` and put the nodes.
+__device__ inline bool flatten_short_lists(const FlattenJob &job, u32 list_count) {
+    if (list_count < job.links.count / MEAN_SHORT_LIST) return false;
+    sync_grid();
+    if (!measure_short_lists(job, list_count)) {
+        clear_bits(job.marks, job.links.count);
+        return false;
+    }
+    FOR_GRID(list, list_count) {
+        Place place{list, job.start[list] - job.links.index_base, 0};
+        for (u32 node = head_of(job, list); is_node(node); node = next_of(job.links, node), place = place + 1)
+            put(job, node, place);
+    }
+    return true;
+}
+
+// As above, for lists of any length. If it fails it has reported why.
+__device__ inline bool flatten_by_runs(const FlattenJob &job, u32 list_count) {
+    __shared__ Hubs hubs;
     const LinkRuns &runs = job.runs;
-    u32 list_count = links.heads.first ? links.list_count : find_heads(job);
 
     // Walk every run, whether or not a head reaches it: that is not known yet.
-    if (leads_grid()) *job.control = {0, 0, LINKS_END, LINKS_END, 0}, job.start[0] = links.index_base;
-    clear_bits(job.marks, links.count), clear_bits(runs.entered, runs.count), clear_bits(runs.reached, runs.count);
-    FOR_GRID(run, runs.count) runs.ended_list[run] = LINKS_END;
-    unlist_nodes(job);
-    u32 chunks = walk_runs(links, runs);
+    clear_bits(runs.reached, runs.count);
+    FOR_GRID(run, runs.count) runs.ended_list[run] = runs.predecessor[run] = LINKS_END;
+    u32 chunks = walk_runs(job.links, runs);
     sync_grid();
 
     // Give each run its distance to the end of its list, and each list its length.
-    jump_to_ends(job);
+    FOR_GRID(run, runs.count) {
+        if (runs.successor[run] != LINKS_END) runs.predecessor[runs.successor[run]] = run;
+    }
+    jump_to_hubs(job.links, runs);
     sync_grid();
-    measure_lists(job, list_count);
-    sync_grid();
-
-    u32 listed = job.start[list_count] - links.index_base;
+    look_for_merges(job);
+    hubs.jump_to_ends(job.links, runs);
+    measure_lists(job, hubs, list_count);
     bool merged = job.control->merged;
     if (job.control->failed) {
-        report_shared_tail(job, list_count);
-    } else {
-        if (merged) spread_reached(links, runs);
-        put_lists(job, list_count, chunks, merged);
+        report_shared_tail(job, hubs, list_count);
+        return false;
+    }
+
+    // A run that ends where a list does is part of it, unless paths have merged on the way.
+    if (merged) spread_reached(runs);
+    put_lists(job, hubs, list_count, chunks, merged);
+    return true;
+}
+
+extern "C" __global__ void __launch_bounds__(LINKS_THREADS, 1) flatten_lists(const __grid_constant__ FlattenJob job) {
+    const LinkArrays &links = job.links;
+    u32 list_count = links.heads.first ? links.list_count : find_heads(job);
+    if (leads_grid()) *job.control = {0, 0, 0, LINKS_END, LINKS_END, 0}, job.start[0] = links.index_base;
+    clear_bits(job.marks, links.count);
+    unlist_nodes(job);
+    if (flatten_short_lists(job, list_count) || flatten_by_runs(job, list_count)) {
+        u32 listed = job.start[list_count] - links.index_base;
         if (links.heads.first || listed == links.count - is_node(links.end_node)) {
             if (leads_grid()) job.counts[0] = list_count, job.counts[1] = listed;
             return;
@@ -127,39 +159,4 @@ extern "C" __global__ void __launch_bounds__(LINKS_THREADS) flatten_lists(const 
     FOR_GRID(list, list_count) job.start[list + 1] = links.index_base;
     unlist_nodes(job);
     if (leads_grid()) job.counts[0] = job.counts[1] = 0;
-}
-
-extern "C" __global__ void __launch_bounds__(LINKS_THREADS) link_lists(const __grid_constant__ LinkJob job) {
-    const LinkArrays &links = job.links;
-    const u32 *start = job.arrays.start, *order = job.arrays.order, base = links.index_base;
-    if (leads_grid()) job.control->failed = 0;
-    clear_bits(job.marks, links.count);
-    sync_grid();
-
-    // Check everything before the first write.
-    FOR_GRID(list, links.list_count + 1) {
-        u32 least = list ? start[list - 1] : base, greatest = list ? job.arrays.order_count + base : base;
-        if (start[list] < least || start[list] > greatest)
-            fail(job, LINKS_BAD_START, list, start[list], pair_of(greatest, least));
-    }
-    u32 listed = min(start[links.list_count] - base, job.arrays.order_count);
-    FOR_GRID(at, listed) {
-        u32 node = order[at] - base;
-        if (node >= links.count || node == links.end_node) {
-            fail(job, LINKS_BAD_ORDER, at, order[at], links.count);
-        } else if (set_bit(job.marks, node)) {
-            fail(job, LINKS_REPEATED_NODE, node);
-        }
-    }
-    sync_grid();
-    if (job.control->failed) return;
-
-    // Chain all the nodes, then cut the chain after each list.
-    FOR_GRID(at, max(listed, 1) - 1) write_raw(links, links.next, order[at] - base, order[at + 1]);
-    sync_grid();
-    FOR_GRID(list, links.list_count) {
-        u32 first = start[list] - base, end = start[list + 1] - base;
-        if (links.heads.first) write_raw(links, links.heads, list, first < end ? order[first] : links.end);
-        if (first < end) write_raw(links, links.next, order[end - 1] - base, links.end);
-    }
 }
