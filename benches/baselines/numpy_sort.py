@@ -2,6 +2,7 @@
 
 The sort is in place and of the default kind, which is NumPy's fastest way; restoring the keys is not timed.
 """
+
 import statistics
 import sys
 import time
