@@ -201,8 +201,6 @@ int main(int argc, char **argv) {
     if (is_wanted(argc, argv, "real")) compare_real_systems();
     for (uint32_t count = 10; count <= 1000000 && is_wanted(argc, argv, "small"); count *= 10)
         compare("shuffled", cube(count, SHUFFLED, 4), count < 100000 ? 1 : 2, 1, 1);
-    for (distribution kind = SHUFFLED; kind <= COHERENT && argc > 1 && is_wanted(argc, argv, "threads"); kind++) {
-        compare(distribution_name(kind), cube(1000000, kind, 4), (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), 0, 0);
-        compare(distribution_name(kind), cube(10000000, kind, 4), (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), 0, 0);
-    }
+    for (distribution kind = SHUFFLED; kind <= COHERENT && argc > 1 && is_wanted(argc, argv, "threads"); kind++)
+        compare(distribution_name(kind), cube(4000000, kind, 4), (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), 0, 0);
 }

@@ -1,5 +1,4 @@
-// Moves a maze of structs to the GPU and back, beside cudaMemcpy of as many pageable bytes. Cases: maze, threads,
-// small.
+// Moves a maze of structs to the GPU and back, beside cudaMemcpy of as many pageable bytes. Cases: maze, threads.
 #include "support/gpu.cuh"
 #include "support/maze_moves.h"
 
@@ -11,12 +10,10 @@ static void plain_copy(void *to, const void *from, size_t bytes) {
 int main(int argc, char **argv) {
     cellfold_context *context = open_gpu();
     print_cpu();
-    const Maze maze = benchmark_maze(),
-               small = make_maze(32, 32, [](int x, int y) { return mix(32 * y + x) % 9 == 0; });
+    const Maze maze = benchmark_maze();
     if (is_wanted(argc, argv, "maze")) compare_maze_moves(context, "maze", maze, "cudaMemcpy", plain_copy, 1.5);
-    if (is_wanted(argc, argv, "small")) compare_maze_moves(context, "32 x 32", small, "cudaMemcpy", plain_copy, 0);
     expect_ok(cellfold_context_set_threads(context, 4, nullptr, nullptr));
     if (is_wanted(argc, argv, "threads")) compare_maze_moves(context, "4 threads", maze, "cudaMemcpy", plain_copy, 1.5);
-    free_maze(maze), free_maze(small);
+    free_maze(maze);
     cellfold_context_destroy(context);
 }

@@ -1,4 +1,4 @@
-// Rewrites references to nodes: the caller's pointers, pointers into the copy, and indices.
+// Rewrites references to nodes: the caller's pointers, pointers into the copy, and indices. Moves plain fields.
 #include "common.cuh"
 #include "structures_job.h"
 
@@ -63,5 +63,14 @@ extern "C" __global__ void __launch_bounds__(STRUCTURES_THREADS) structures_tran
             return;
         }
         write_node(job, row, column, node);
+    }
+}
+
+// A byte a thread suits any alignment, and is still far faster than the link that the nodes cross.
+extern "C" __global__ void __launch_bounds__(STRUCTURES_THREADS) structures_move(const MoveJob job) {
+    const u64 total = job.rows * job.row_bytes, step = u64(gridDim.x) * STRUCTURES_THREADS;
+    for (u64 place = u64(blockIdx.x) * STRUCTURES_THREADS + threadIdx.x; place < total; place += step) {
+        u64 row = place / job.row_bytes, byte = place - row * job.row_bytes;
+        job.to[row * job.to_stride + byte] = job.from[row * job.from_stride + byte];
     }
 }

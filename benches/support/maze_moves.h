@@ -86,6 +86,12 @@ void compare_maze_moves(cellfold_context *context, const char *title, const Maze
     report("write back 16 arrays", median_ms(write_back), copy_name, down, 0);
     expect_same_cells("the same maze after the split's round trip");
 
+    const cellfold_field few[] = {fields[0], fields[2], fields[9]};
+    report("split move, searchtree, g",
+           median_ms([&] { expect_ok(cellfold_structure_split(structure, &rows, few, 3)); }), copy_name, up, 0);
+    report("write back those", median_ms(write_back), copy_name, down, 0);
+    expect_same_cells("the same maze after a few fields' round trip");
+
     cellfold_structure_nodes roots = {sizeof roots, 0, nullptr, nullptr, 0, rows.blocks, 1};
     const double found = mirror(roots, 3);
     auto find_by_hand = [&] {

@@ -101,6 +101,12 @@ static void check_split(cellfold_context *context, cellfold_structure *structure
         check_and_change(input, chosen[c], items, item_bytes[c], NULL, wanted);
         CHECK_OK(cellfold_upload(context, items, input->count * item_bytes[c], view.arrays[c]));
     }
+    /* Whatever the host has done to other bytes meanwhile stays. */
+    for (size_t at = 0; at < input->arena_bytes; at++) input->arena[at] = ~input->arena[at], wanted[at] = ~wanted[at];
+    for (size_t c = 0; c < count; c++)
+        for (size_t i = 0; i < input->count; i++)
+            for (size_t b = 0, at = input->order[i] - input->arena + fields[c].offset; b < fields[c].bytes; b++)
+                wanted[at + b] = ~wanted[at + b];
     CHECK_OK(cellfold_structure_write_back(structure));
     CHECK_BYTES(input->arena, wanted, input->arena_bytes);
 }

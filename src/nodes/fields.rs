@@ -6,7 +6,7 @@ use std::ops::Range;
 
 /// The nodes whose fields are copied one field after another, while their cache lines stay near.
 const BATCH: usize = 64;
-/// The nodes that make a thread worth waking.
+/// The fields to copy that make a thread worth waking.
 const GRAIN: usize = 1 << 14;
 
 /// Nodes in host memory, in the order of their arrays.
@@ -79,7 +79,7 @@ impl Fields {
         items: Range<usize>,
         parts: &[Column],
     ) -> Result<()> {
-        let tasks = executor.threads_for(items.len(), GRAIN);
+        let tasks = executor.threads_for(items.len() * parts.len(), GRAIN);
         executor.run(tasks, |task| {
             let (own, mut addresses) = (share(items.len(), tasks, task), [std::ptr::null_mut(); 2 * BATCH]);
             for first in own.clone().step_by(BATCH) {

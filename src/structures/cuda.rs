@@ -1,13 +1,14 @@
 //! Translates references on the GPU.
 
-use super::job::{HostBlock, Numbering, STRUCTURES_ALL_GOOD, STRUCTURES_THREADS, TranslateJob, Translation};
+use super::job::{HostBlock, MoveJob, Numbering, STRUCTURES_ALL_GOOD, STRUCTURES_THREADS, TranslateJob, Translation};
 use crate::nodes::{Blocks, Column, Staging};
 use crate::runtime::cuda::{Gpu, Kernel, Launch, fatbin};
 use crate::runtime::{Buffer, Context, Result};
 use std::sync::Arc;
 
 pub struct Translator {
-    kernel: Kernel,
+    translate: Kernel,
+    move_bytes: Kernel,
     by_address: Buffer<HostBlock>,
     in_order: Buffer<HostBlock>,
     block_count: usize,
@@ -17,8 +18,10 @@ pub struct Translator {
 
 impl Translator {
     pub fn new(context: &Arc<Context>, gpu: &Gpu) -> Result<Self> {
+        let fatbin = fatbin!("structures");
         Ok(Self {
-            kernel: gpu.kernel(fatbin!("structures"), c"structures_translate", STRUCTURES_THREADS, 0)?,
+            translate: gpu.kernel(fatbin, c"structures_translate", STRUCTURES_THREADS, 0)?,
+            move_bytes: gpu.kernel(fatbin, c"structures_move", STRUCTURES_THREADS, 0)?,
             by_address: Buffer::new(context),
             in_order: Buffer::new(context),
             block_count: 0,
@@ -51,6 +54,13 @@ impl Translator {
         }
     }
 
+    /// # Safety
+    /// The job's rows exist.
+    pub unsafe fn move_bytes(&self, gpu: &Gpu, job: &MoveJob) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { launch(gpu, &self.move_bytes, job.rows * job.row_bytes, job) }
+    }
+
     /// Gives the first translation with a bad reference, and the first such place in it. Waits.
     ///
     /// # Safety
@@ -64,7 +74,7 @@ impl Translator {
         let mut first_bad = vec![STRUCTURES_ALL_GOOD; translations.len()];
         self.first_bad.reserve(first_bad.len())?;
         self.first_bad.fill_words(first_bad.len(), STRUCTURES_ALL_GOOD as u32)?;
-        for (index, &translation) in translations.iter().enumerate().filter(|(_, translation)| translation.rows > 0) {
+        for (index, &translation) in translations.iter().enumerate() {
             let job = TranslateJob {
                 translation,
                 numbering,
@@ -73,11 +83,8 @@ impl Translator {
                 block_count: self.block_count as u64,
                 first_bad: self.first_bad.pointer().wrapping_add(index),
             };
-            let needed = (translation.rows * u64::from(translation.row_length)).div_ceil(STRUCTURES_THREADS.into());
             // SAFETY: the caller's promise, and the tables are as `set_blocks` left them.
-            unsafe {
-                gpu.launch(&self.kernel, Launch::Plain, needed.min(self.kernel.resident_blocks.into()) as u32, &job)?
-            };
+            unsafe { launch(gpu, &self.translate, translation.rows * u64::from(translation.row_length), &job)? };
         }
         // SAFETY: both have a word for each translation.
         unsafe {
@@ -89,4 +96,15 @@ impl Translator {
         };
         Ok(first_bad.into_iter().enumerate().find(|&(_, place)| place != STRUCTURES_ALL_GOOD))
     }
+}
+
+/// # Safety
+/// As for [`Gpu::launch`].
+unsafe fn launch<Job>(gpu: &Gpu, kernel: &Kernel, items: u64, job: &Job) -> Result<()> {
+    let blocks = items.div_ceil(STRUCTURES_THREADS.into()).min(kernel.resident_blocks.into()) as u32;
+    if blocks == 0 {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise.
+    unsafe { gpu.launch(kernel, Launch::Plain, blocks, job) }
 }

@@ -1,4 +1,4 @@
-//! What the host and the structure kernel share. The kernel sees this file as `structures_job.h`.
+//! What the host and the structure kernels share. The kernels see this file as `structures_job.h`.
 
 pub const STRUCTURES_THREADS: u32 = 256;
 
@@ -64,4 +64,16 @@ pub struct TranslateJob {
     pub block_count: u64,
     /// Lowered to the place of the first bad reference, counted through the rows.
     pub first_bad: *mut u64,
+}
+
+/// Copies a plain field between whole nodes and its array.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct MoveJob {
+    pub from: *const u8,
+    pub to: *mut u8,
+    pub from_stride: u64,
+    pub to_stride: u64,
+    pub rows: u64,
+    pub row_bytes: u64,
 }

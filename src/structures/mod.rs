@@ -109,9 +109,9 @@ impl Structure {
         unsafe {
             let (nodes, numbering) = self.begin(source)?;
             let split = Split::new(&self.context, &self.layout, fields, nodes.blocks.count(), &mut self.output)?;
-            self.scratch.reserve(split.scratch_bytes())?;
+            self.scratch.reserve(split.scratch_bytes)?;
             let scratch = self.scratch.pointer();
-            split.plain_fields(&self.context, &self.layout, scratch)?.gather(&mut self.staging, &nodes.blocks)?;
+            split.gather(&mut self.staging, &self.translator, &nodes.blocks, scratch)?;
             self.translator.run(&nodes, numbering, &split.steps(scratch, true))?;
             self.mirror = Some(Mirror { nodes, numbering, split: Some(split) });
         }
@@ -126,19 +126,19 @@ impl Structure {
         self.refuse_capture()?;
         let Mirror { nodes, numbering, split } = self.mirror.as_ref().ok_or_else(no_result)?;
         let count = nodes.blocks.count();
-        let bytes = split.as_ref().map_or(count * self.layout.node_bytes, Split::scratch_bytes);
+        let bytes = split.as_ref().map_or(count * self.layout.node_bytes, |split| split.scratch_bytes);
         self.scratch.reserve(bytes)?;
         let scratch = self.scratch.pointer();
         // SAFETY: the caller's promise, and the scratch has room.
         unsafe {
             if let Some(split) = split {
                 self.translator.run(nodes, *numbering, &split.steps(scratch, false))?;
-                split.plain_fields(&self.context, &self.layout, scratch)?.scatter(&mut self.staging, &nodes.blocks)
+                split.scatter(&mut self.staging, &self.translator, &nodes.blocks, scratch)
             } else {
                 self.context.copy_and_report(scratch, self.output.pointer(), bytes)?;
                 let steps = Step::in_place(&self.layout, scratch, count, STRUCTURES_COPY, STRUCTURES_HOST);
                 self.translator.run(nodes, *numbering, &steps)?;
-                whole::download(&mut self.staging, &nodes.blocks, scratch)
+                whole::download(&mut self.staging, &nodes.blocks, scratch, None)
             }
         }
     }

@@ -117,8 +117,8 @@ impl Search<'_> {
             || self.layout.pointers.iter().flat_map(|field| field.offsets().map(|offset| (offset, field.target)));
         let mut places =
             nodes.flat_map(|node| fields().map(move |(offset, target)| (node, offset, bad.wrapping_add(target))));
-        // SAFETY: the caller's promise.
         let holds = |&(node, offset, pointer): &_| {
+            // SAFETY: the caller's promise.
             pointer != 0 && pointer == unsafe { read_pointer(self.found[node] + offset) }
         };
         let (node, offset, pointer): (usize, usize, usize) = places.find(holds).expect("one of them gave the address");

@@ -1,6 +1,6 @@
 //! Runs translations on either back end, and words a bad reference.
 
-use super::job::{Numbering, References, STRUCTURES_COPY, STRUCTURES_INDEX, Translation};
+use super::job::{MoveJob, Numbering, References, STRUCTURES_COPY, STRUCTURES_INDEX, Translation};
 use super::layout::{NodeLayout, POINTER_BYTES, PointerField};
 use super::node_set::NodeSet;
 use super::{cpu, cuda};
@@ -82,6 +82,16 @@ impl Translator {
     /// Comes before any [`run`](Self::run) with these nodes.
     pub fn prepare(&mut self, staging: &mut Staging, nodes: &NodeSet) -> Result<()> {
         self.cuda.as_mut().map_or(Ok(()), |cuda| cuda.set_blocks(staging, &nodes.blocks))
+    }
+
+    /// Enqueues the moves, which only a GPU is given.
+    ///
+    /// # Safety
+    /// Their rows exist.
+    pub unsafe fn move_bytes(&self, moves: &[MoveJob]) -> Result<()> {
+        let (Some(cuda), Some(gpu)) = (&self.cuda, self.context.gpu()?) else { return Ok(()) };
+        // SAFETY: the caller's promise.
+        moves.iter().try_for_each(|job| unsafe { cuda.move_bytes(&gpu, job) })
     }
 
     /// Waits, and reports what kernels have found.

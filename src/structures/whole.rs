@@ -13,17 +13,26 @@ pub unsafe fn upload(staging: &mut Staging, blocks: &Blocks, array: *mut u8) -> 
     let (executor, column) = (staging.context().executor(), Column { first: array, item_bytes: blocks.node_bytes() });
     // SAFETY: the caller's promise.
     unsafe {
-        staging.upload(blocks.count(), &[column], |nodes, parts| copy::<false>(&executor, blocks, nodes, &parts[0]))
+        staging
+            .upload(blocks.count(), &[column], |nodes, parts| copy::<false>(&executor, blocks, nodes, &parts[0], None))
     }
 }
 
+/// Writes all bytes of each node, or `only` these.
+///
 /// # Safety
-/// The nodes are live and writable, and `array` holds as many.
-pub unsafe fn download(staging: &mut Staging, blocks: &Blocks, array: *mut u8) -> Result<()> {
+/// The nodes are live and writable, `array` holds as many, and the ranges lie within a node.
+pub unsafe fn download(
+    staging: &mut Staging,
+    blocks: &Blocks,
+    array: *mut u8,
+    only: Option<&[Range<usize>]>,
+) -> Result<()> {
     let (executor, column) = (staging.context().executor(), Column { first: array, item_bytes: blocks.node_bytes() });
     // SAFETY: the caller's promise.
     unsafe {
-        staging.download(blocks.count(), &[column], |nodes, parts| copy::<true>(&executor, blocks, nodes, &parts[0]))
+        staging
+            .download(blocks.count(), &[column], |nodes, parts| copy::<true>(&executor, blocks, nodes, &parts[0], only))
     }
 }
 
@@ -34,6 +43,7 @@ unsafe fn copy<const TO_BLOCKS: bool>(
     blocks: &Blocks,
     nodes: Range<usize>,
     part: &Column,
+    only: Option<&[Range<usize>]>,
 ) -> Result<()> {
     let tasks = executor.threads_for(nodes.len() * part.item_bytes, GRAIN);
     executor.run(tasks, |task| {
@@ -42,7 +52,14 @@ unsafe fn copy<const TO_BLOCKS: bool>(
             let in_part = first.wrapping_add((piece.start - nodes.start) * item_bytes);
             let (to, from) = if TO_BLOCKS { (in_block, in_part) } else { (in_part, in_block) };
             // SAFETY: the caller's promise, and no other task has these nodes.
-            unsafe { to.copy_from_nonoverlapping(from, piece.len() * item_bytes) };
+            let copy_bytes =
+                |at: usize, bytes: usize| unsafe { to.add(at).copy_from_nonoverlapping(from.add(at), bytes) };
+            match only {
+                None => copy_bytes(0, piece.len() * item_bytes),
+                Some(ranges) => (0..piece.len()).for_each(|node| {
+                    ranges.iter().for_each(|range| copy_bytes(node * item_bytes + range.start, range.len()))
+                }),
+            }
         }
     });
     Ok(())
