@@ -68,7 +68,7 @@ fn quicksort<S: Simd>(simd: S, words: &mut Words, spare: &mut Words, sorted: &mu
                 return sorted[first..][..count].fill(least);
             }
             let (from, to) = (&words[first..][..count], &mut spare[first..][..count]);
-            let pivot = if level < SAMPLED_LEVELS { sample_median(simd, from) } else { least.midpoint(greatest) };
+            let pivot = if level < SAMPLED_LEVELS { sample_pivot(simd, from) } else { least.midpoint(greatest) };
             let pivot = pivot.min(greatest - 1);
             let (low, level) = (split(simd, from, to, pivot), level + 1);
             quicksort(simd, spare, words, sorted, Part { first, count: low, least, greatest: pivot, level });
@@ -79,12 +79,14 @@ fn quicksort<S: Simd>(simd: S, words: &mut Words, spare: &mut Words, sorted: &mu
 }
 
 #[inline(always)]
-fn sample_median<S: Simd>(simd: S, words: &[u32]) -> u32 {
+fn sample_pivot<S: Simd>(simd: S, words: &[u32]) -> u32 {
     let lanes = S::u32s::LEN;
     let load = |at: usize| S::u32s::from_slice(simd, &words[at..][..lanes]);
     let (first, middle, last) = (load(0), load(words.len() / 2), load(words.len() - lanes));
     let medians = first.min(last).max(first.max(last).min(middle));
-    network::sort_lanes(simd, medians)[lanes / 2]
+    // Just past a network's capacity, two halves would each leave one half empty. An uneven split fits a smaller one.
+    let uneven = words.len() <= network::capacity(simd) * 4 / 3;
+    network::sort_lanes(simd, medians)[if uneven { lanes * 3 / 4 } else { lanes / 2 }]
 }
 
 /// Puts the words up to `pivot` first, and counts them. There are at least three vectors of words.
