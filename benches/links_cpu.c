@@ -118,6 +118,13 @@ static void many_lists(uint32_t count) {
     compare(make_pool(count, RANDOM_ORDER, 1000, 0), "lists of 1000", 0, 0);
 }
 
+/* Of the last timed call, which had no heads: its start was as long as its order. */
+static void print_scratch(uint32_t count, uint32_t threads) {
+    const double scratch = (double)last_bytes_held / count - 8;
+    printf("%u nodes, %u threads, scratch: %.1f bytes a node (target 16%s)\n", count, threads, scratch,
+           scratch > 16 ? ", MISSED" : "");
+}
+
 static void options(uint32_t count) {
     pool p = make_pool(count, RANDOM_ORDER, count, 0);
     walk(&p);
@@ -126,8 +133,8 @@ static void options(uint32_t count) {
     print_row(&p, "the way back", 1, time_ours(&p, link_again, 1, 0), "ours, plain", plain, 0);
     p.links.heads = NULL, p.links.list_count = 0;
     print_row(&p, "no heads", 1, time_ours(&p, flatten, 1, 0), "ours, plain", plain, 0);
-    const double scratch = (double)last_bytes_held / count - 8; /* without heads, start is as long as order */
-    printf("%u nodes, scratch: %.1f bytes a node (target 16%s)\n", count, scratch, scratch > 16 ? ", MISSED" : "");
+    print_scratch(count, 1);
+    time_ours(&p, flatten, 64, 0), print_scratch(count, 64);
 
     p.links.heads = p.heads, p.links.list_count = 1, p.listed = p.start[1] = count / 2;
     p.next[p.order[p.listed - 1]] = UINT32_MAX;
@@ -145,7 +152,7 @@ int main(int argc, char **argv) {
     if (is_wanted(argc, argv, "one")) one_list(1000000, 7, 13);
     if (is_wanted(argc, argv, "shapes")) shapes(1000000);
     if (is_wanted(argc, argv, "many")) many_lists(300000), many_lists(3000000);
-    if (is_wanted(argc, argv, "options")) options(1000000);
+    if (is_wanted(argc, argv, "options")) options(1000000), options(8000000);
     if (is_wanted(argc, argv, "large")) one_list(32000000, 12, 22);
     if (is_wanted(argc, argv, "large-shapes")) shapes(32000000);
     if (is_wanted(argc, argv, "large-many")) many_lists(30000000);

@@ -22,12 +22,12 @@ typedef struct particle {
 } particle;
 
 /* Copies each particle's position and id. */
-static inline void walk_particles(particle *const *heads, uint32_t list_count, uint32_t *start, float (*positions)[3],
+static inline void walk_particles(particle *const *heads, uint32_t list_count, uint32_t *start, float *positions,
                                   uint32_t *ids) {
     uint32_t at = start[0] = 0;
     for (uint32_t list = 0; list < list_count; list++) {
         for (const particle *p = heads[list]; p; p = p->next) {
-            for (int axis = 0; axis < 3; axis++) positions[at][axis] = p->position[axis];
+            for (int axis = 0; axis < 3; axis++) *positions++ = p->position[axis];
             ids[at++] = p->id;
         }
         start[list + 1] = at;

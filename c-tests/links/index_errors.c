@@ -103,6 +103,33 @@ TEST(links_refuse_many_heads_on_one_long_list_quickly) {
     cellfold_lists_destroy(flat);
 }
 
+/* Different threads walk the two lists, so neither sees the other's marks. */
+CPU_TEST(links_find_what_distant_lists_share) {
+    if (quick_run()) return;
+    uint64_t seed = 6;
+    pool lists = make_pool(&seed, 1600000, NEARBY, 3, NO_STRAYS);
+    walked_pool good = walk_pool(&lists, 0);
+    const uint32_t shared = good.order[good.start[good.list[good.order[0]] + 1] - 1], last = lists.count - 1;
+    cellfold_lists *flat = create_lists(context, 0, 0);
+    for (uint32_t other = 30000; other < 100000; other += 30000) {
+        size_t scope = begin_scope();
+        const int64_t head = lists.heads[other];
+        lists.heads[other] = shared;
+        stored_pool stored = store_pool(context, &lists, seed);
+        CHECK_FAILS(cellfold_lists_flatten(flat, &stored.links), CELLFOLD_ERROR_DATA, "share a tail");
+        CHECK_EQUAL(named_node(stored.links.index_base), shared);
+        lists.heads[other] = head;
+        end_scope(scope);
+    }
+    stored_pool stored = store_pool(context, &lists, seed);
+    good = walk_pool(&lists, stored.links.index_base);
+    good.order[last] = good.order[0];
+    CHECK_FAILS(cellfold_lists_link(flat, good.start, good.order, lists.count, &stored.links), CELLFOLD_ERROR_DATA,
+                "twice");
+    check_stored(context, &stored);
+    cellfold_lists_destroy(flat);
+}
+
 TEST(links_show_a_bad_value_as_its_type_has_it) {
     int64_t wide[] = {1, (INT64_C(1) << 32) + 1};
     int32_t narrow[] = {1, -1};

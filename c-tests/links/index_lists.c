@@ -71,17 +71,17 @@ static void check_random_pools(cellfold_context *context, int cases, uint32_t le
 TEST(links_tiny_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 150, 0, 70); }
 TEST(links_small_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 84, 50, 20000); }
 TEST(links_large_pools_match_a_serial_walk) {
-    check_random_pools(context, quick_run() ? 4 : 42, 25000, quick_run() ? 30000 : 400000);
+    check_random_pools(context, quick_run() ? 4 : 28, 25000, quick_run() ? 30000 : 700000);
 }
 
-/* The GPU cuts pools of these sizes into longer runs. */
+/* The GPU cuts pools of these sizes into longer runs, and the CPU walks more at once. */
 TEST(links_millions_of_nodes_match_a_serial_walk) {
     if (quick_run()) return;
     cellfold_lists *flat = create_lists(context, 0, 0);
-    const uint32_t counts[] = {2100000, 10100000};
+    const uint32_t counts[] = {on_gpu() ? 2100000 : 4300000, 10100000};
     for (int c = 0; c < (on_gpu() ? 2 : 1); c++) {
         uint64_t seed = (uint64_t)c;
-        pool lists = make_pool(&seed, counts[c], NEARBY, 100000, STRAY_ANYWHERE);
+        pool lists = make_pool(&seed, counts[c], NEARBY, 1000, STRAY_ANYWHERE);
         stored_pool stored = store_pool(context, &lists, seed);
         CHECK_OK(cellfold_lists_flatten(flat, &stored.links));
         check_flattened(context, flat, &lists, stored.links.index_base);
@@ -150,13 +150,12 @@ TEST(links_take_one_long_list_among_many_short_ones) {
 
 /* Two threads, and more threads than there are layers of marks, each take a path of their own. */
 HOST_TEST(links_match_a_serial_walk_at_other_thread_counts) {
-    for (uint32_t threads = 2; threads <= (quick_run() ? 2 : 10); threads += 8) {
-        CHECK_OK(cellfold_context_create_cpu(threads, &context));
-        size_t scope = begin_scope();
-        check_random_pools(context, quick_run() ? 1 : 14, 66000 * threads, 70000 * threads);
-        end_scope(scope);
-        cellfold_context_destroy(context);
-    }
+    if (quick_run()) return;
+    CHECK_OK(cellfold_context_create_cpu(2, &context));
+    check_random_pools(context, 14, 270000, 400000);
+    CHECK_OK(cellfold_context_set_threads(context, 10, NULL, NULL));
+    check_random_pools(context, 5, 1320000, 1700000);
+    cellfold_context_destroy(context);
 }
 
 TEST(links_stay_in_place_after_a_reserve) {

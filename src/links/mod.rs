@@ -199,7 +199,7 @@ impl FlatLists {
             buffer.reserve(if kept { room.count } else { 0 })?;
         }
         match &mut self.backend {
-            Backend::Cpu(flattener) => flattener.reserve(&self.context.executor(), room),
+            Backend::Cpu(flattener) => flattener.reserve(&self.context.executor(), room, true),
             Backend::Cuda(kernels) => kernels.reserve(room),
         }
     }

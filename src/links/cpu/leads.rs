@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// By chance a lead is this long once in e^64 times, so it has met a cycle.
 const LONGEST_LEAD: u32 = 64 << GROUP_BITS;
 /// The nodes that each of several tasks queues before all stop to work out their offsets.
-const WAVE_NODES: usize = 2 * GRAIN;
+const WAVE_NODES: usize = GRAIN;
 
 /// The lists have a flaw, or no memory is left to queue them. The serial walk needs none, and names the flaw.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -99,9 +99,14 @@ impl Share {
     }
 }
 
-/// The most that a task should queue, so that all queues together take under two bytes a node.
+/// The most that a task should queue, so that all queues together take little more than a byte a node.
 fn task_nodes(count: usize, tasks: usize) -> usize {
-    count / tasks / 6
+    count / tasks / 8
+}
+
+/// The nodes that decide how many tasks walk the leads. Each is woken twice a wave, so a wave must be worth that.
+pub(super) fn work(count: usize, list_count: usize) -> usize {
+    (list_count << GROUP_BITS).min(count / 4)
 }
 
 #[derive(Default)]
@@ -116,7 +121,7 @@ impl Leads {
 
     /// Room for the usual wave. Lists that are far longer in one part of `heads` than in the rest may need more.
     pub fn reserve(&mut self, executor: &Executor, count: usize) -> Result<()> {
-        let tasks = executor.threads_for(count, GRAIN);
+        let tasks = executor.threads_for(work(count, count), GRAIN);
         self.shares.resize_with(self.shares.len().max(tasks), Mutex::default);
         let room = task_nodes(count, tasks).min(WAVE_NODES) * 9 / 8;
         let made = (0..tasks).try_for_each(|task| self.share(task).queue.make_room(room));

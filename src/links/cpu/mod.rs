@@ -13,11 +13,11 @@ use super::{IndexLists, Room, describe};
 use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
 use leads::{Course, Leads};
 use marks::{Marks, atomics};
-use runs::{GROUP_BITS, Runs, Twin, run_count};
+use runs::{Runs, Twin, run_count};
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The nodes that make a thread worth waking.
-pub const GRAIN: usize = 1 << 16;
+pub const GRAIN: usize = 1 << 17;
 /// The links of a pool this small stay so near that overlapping their misses gains nothing.
 const MOST_SERIAL_NODES: usize = 24_000;
 
@@ -107,10 +107,14 @@ impl Flattener {
         words.map(Buffer::bytes).iter().sum::<usize>() + self.runs.bytes() + self.leads.bytes()
     }
 
-    pub(super) fn reserve(&mut self, executor: &Executor, room: Room) -> Result<()> {
+    pub(super) fn reserve(&mut self, executor: &Executor, room: Room, may_be_compact: bool) -> Result<()> {
         self.links.reserve(room.count + 1)?;
         Marks::reserve(&mut self.marks, executor, room.count)?;
-        self.spare.reserve(if room.finds_heads || Twin::pays(executor, room.count) { room.count + 1 } else { 0 })?;
+        self.spare.reserve(if room.finds_heads || (may_be_compact && Twin::pays(executor, room.count)) {
+            room.count + 1
+        } else {
+            0
+        })?;
         if room.count <= MOST_SERIAL_NODES {
             return Ok(());
         }
@@ -145,7 +149,7 @@ impl Flattener {
             let owners = self.owners.slice_mut(2 * run_count(count));
             owners.fill(LINKS_END);
             let owners = atomics(owners).as_chunks().0;
-            let last_nodes = Marks::cleared(&mut self.marks, executor, count, heads.count << GROUP_BITS);
+            let last_nodes = Marks::cleared(&mut self.marks, executor, count, leads::work(count, heads.count));
             let course = Course { links: &links[..count], heads, runs: self.runs.runs(), owners, last_nodes };
             listed = put_lists(executor, course, &self.leads, &self.runs, &mut target);
             if listed.is_none() {

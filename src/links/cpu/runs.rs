@@ -8,8 +8,8 @@ use crate::links::job::LINKS_END;
 use crate::runtime::{Buffer, Executor, Result, SharedSlice, share, simd};
 
 pub(super) const GROUP_BITS: u32 = 8;
-/// A lane's log has this much beyond its share, for the last runs to finish in.
-const SPARE_STEPS: usize = 4 << GROUP_BITS;
+/// A task's log has this much beyond its share, for the last runs to finish in.
+const SPARE_NODES: usize = 96 << GROUP_BITS;
 const MOST_CACHED_NODES: usize = 4 << 20;
 
 pub(super) fn run_count(count: usize) -> usize {
@@ -36,7 +36,7 @@ struct Plan {
 impl Plan {
     fn new(count: usize, tasks: usize) -> Self {
         let lanes = lanes_for(count);
-        let steps = (count + count / 16) / (tasks * lanes) + SPARE_STEPS;
+        let steps = ((count + count / 16) / tasks + SPARE_NODES) / lanes;
         // An odd number of cache lines keeps the lanes in different cache sets.
         Self { tasks, lanes, steps: (steps.div_ceil(STRETCH) | 1) * STRETCH }
     }
@@ -73,7 +73,7 @@ impl Runs {
 
     pub fn reserve(&mut self, executor: &Executor, count: usize) -> Result<()> {
         self.runs.reserve(run_count(count))?;
-        let spare = executor.threads_for(count, GRAIN) * lanes_for(count) * (SPARE_STEPS + 2 * STRETCH);
+        let spare = executor.threads_for(count, GRAIN) * (SPARE_NODES + 2 * STRETCH * MOST_LANES);
         self.log.reserve(count + count / 16 + spare).map(drop)
     }
 

@@ -86,7 +86,7 @@ impl Scratch {
     ) -> Result<(), Stop> {
         let inner = lists.sentinels().filter(|&link| blocks.node_at(lists.node_of(link)).is_some());
         let pool = PointerPool { lists, blocks, sentinels: Sentinels::new(ends, inner)? };
-        self.flattener.reserve(executor, Room::new(pool.count(), pool.list_count()))?;
+        self.flattener.reserve(executor, Room::new(pool.count(), pool.list_count()), pool.is_compact())?;
         self.order.reserve(pool.count())?;
         let (index_base, start) = (lists.index_base, listing.start.slice_mut(lists.list_count + 1));
         let target =
