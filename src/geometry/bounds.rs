@@ -52,7 +52,7 @@ impl Bounds {
         Self { low: low.map(|lanes| lanes.reduce_min()), high: high.map(|lanes| lanes.reduce_max()) }
     }
 
-    fn join(self, other: Self) -> Self {
+    pub fn join(self, other: Self) -> Self {
         Self {
             low: [0, 1, 2].map(|axis| self.low[axis].min(other.low[axis])),
             high: [0, 1, 2].map(|axis| self.high[axis].max(other.high[axis])),

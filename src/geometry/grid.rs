@@ -31,7 +31,7 @@ pub struct Location {
 
 impl Axis {
     /// `cells` cells over `length`. A width of zero reaches the adjacent cells.
-    fn divide(&mut self, cells: f64, length: f64, width: f64) {
+    pub fn divide(&mut self, cells: f64, length: f64, width: f64) {
         let scale = cells / length;
         let excess = scale.mul_add(length, -cells);
         self.scale = match scale.is_normal() {

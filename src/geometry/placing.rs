@@ -106,6 +106,56 @@ impl<'a> Placer<'a> {
         Ok(())
     }
 
+    /// As [`place`](Self::place), but writes each point's cell along each axis, of which there are at most 2^32.
+    pub fn find_cells(&mut self, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> Result<(), (usize, [f64; 3])> {
+        if self.wary_batches > 0 {
+            self.wary_batches -= 1;
+        } else if self.cartesian && dispatch!(simd::level(), simd => self.find_interior_cells(simd, batch, cells)) {
+            return Ok(());
+        } else {
+            self.wary_batches = WARY_BATCHES;
+        }
+        let far = dispatch!(simd::level(), simd => self.find_near_cells(simd, batch, cells));
+        for at in far.points() {
+            let location = self.grid.locate(batch.point(at)).ok_or((at, batch.point(at)))?;
+            [cells[0][at], cells[1][at], cells[2][at]] = location.cell.map(|cell| cell as u32);
+        }
+        Ok(())
+    }
+
+    /// As [`place_interior`](Self::place_interior), for Cartesian axes.
+    #[inline(always)]
+    fn find_interior_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> bool {
+        let (lanes, mut inside) = (S::f64s::LEN, true);
+        for ((column, cells), &axis) in batch.columns.iter().zip(cells).zip(&self.grid.axes) {
+            let mut highest = S::u32s::splat(simd, 0);
+            for (given, cells) in column[..batch.padded].chunks_exact(2 * lanes).zip(cells.chunks_exact_mut(2 * lanes))
+            {
+                let first = ((S::f64s::from_slice(simd, &given[..lanes]) - axis.offset) * axis.scale[0]).floor();
+                let second = ((S::f64s::from_slice(simd, &given[lanes..]) - axis.offset) * axis.scale[0]).floor();
+                highest = highest.max(first.bitcast::<S::u32s>().max(second.bitcast::<S::u32s>()));
+                (first + TO_BITS).to_bits().narrow((second + TO_BITS).to_bits()).store_slice(cells);
+            }
+            inside &= highest.bitcast::<S::u64s>().reduce_max() >> 32 < (axis.cells as f64).to_bits() >> 32;
+        }
+        inside
+    }
+
+    #[inline(always)]
+    fn find_near_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> FarGroups {
+        let mut far = FarGroups(0);
+        for at in (0..batch.padded).step_by(S::u32s::LEN) {
+            let first = self.locate(simd, batch.lanes(simd, at));
+            let second = self.locate(simd, batch.lanes(simd, at + S::f64s::LEN));
+            for (axis, column) in cells.iter_mut().enumerate() {
+                let both = (first.cell[axis] + TO_BITS).to_bits().narrow((second.cell[axis] + TO_BITS).to_bits());
+                both.store_slice(&mut column[at..][..S::u32s::LEN]);
+            }
+            far.note(at, (first.near & second.near).any_false());
+        }
+        far
+    }
+
     /// Moves points that have been placed into the periodic box.
     pub fn wrap(&self, batch: &mut Batch) {
         let far = dispatch!(simd::level(), simd => self.wrap_near(simd, batch));
