@@ -66,6 +66,11 @@ typedef struct cellfold_cells cellfold_cells;
 typedef struct cellfold_context cellfold_context;
 
 /**
+ * Keys along a space-filling curve, and the order that they put points in. It owns its result and its scratch.
+ */
+typedef struct cellfold_hilbert cellfold_hilbert;
+
+/**
  * Turns index lists into arrays, and arrays into index lists. It owns its result and its scratch.
  */
 typedef struct cellfold_lists cellfold_lists;
@@ -74,6 +79,11 @@ typedef struct cellfold_lists cellfold_lists;
  * Lists the nodes of pointer lists, and copies their fields to arrays and back. It owns its result and its scratch.
  */
 typedef struct cellfold_pointer_lists cellfold_pointer_lists;
+
+/**
+ * The scratch for reorderings. It keeps no result.
+ */
+typedef struct cellfold_reorderer cellfold_reorderer;
 
 /**
  * The scratch for sorts. It keeps no result, so one sorter serves any number of arrays.
@@ -336,6 +346,92 @@ typedef void (*cellfold_task)(size_t index, void *data);
 typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task task, void *data);
 
 /**
+ * A space-filling curve. `cellfold/hilbert.h` gives the same keys to your own code.
+ */
+typedef uint32_t cellfold_curve;
+
+/**
+ * Options of keys and orders.
+ */
+typedef struct cellfold_hilbert_options {
+    uint32_t size;
+    /**
+     * A `CELLFOLD_CURVE_*` value.
+     */
+    cellfold_curve curve;
+    /**
+     * 3 to 64: keys get `key_bits / dimensions` levels, and are `uint32_t` up to 32 and `uint64_t` above. The order is
+     * then just their stable sort. 0 is 64, and wherever over 32 points share a key, as beside a far outlier, the order
+     * goes on along a curve fitted to those points.
+     */
+    uint32_t key_bits;
+    /**
+     * 1 to cut every axis of the box into 2^levels cells. With 0 only the longest is, and the cells are cubes.
+     */
+    uint32_t stretch;
+    /**
+     * 0 or 1: where `order` and `inverse` count from.
+     */
+    uint32_t index_base;
+    /**
+     * 1 to get the view's `keys` with an order.
+     */
+    uint32_t keep_keys;
+    /**
+     * 1 to get the view's `inverse`.
+     */
+    uint32_t keep_inverse;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+} cellfold_hilbert_options;
+
+/**
+ * The last build's result. The arrays are in context memory and belong to the handle; each build overwrites them. They
+ * move only when a build or a reserve is larger than any before. A kernel can take the view by value.
+ */
+typedef struct cellfold_hilbert_view {
+    uint32_t size;
+    /**
+     * The number of points; 0 if nothing was built or the build failed.
+     */
+    uint32_t count;
+    /**
+     * The cube of the curve has 2^levels cells a side.
+     */
+    uint32_t levels;
+    /**
+     * 4 or 8.
+     */
+    uint32_t key_bytes;
+    /**
+     * As in the options.
+     */
+    uint32_t index_base;
+    /**
+     * 0.
+     */
+    uint32_t reserved;
+    /**
+     * NULL, or each point's key, in your order.
+     */
+    const void *keys;
+    /**
+     * NULL, or the points along the curve: `new[i] = old[order[i]]`. Points that nothing tells apart keep their order.
+     */
+    const uint32_t *order;
+    /**
+     * NULL, or each point's place in `order`.
+     */
+    const uint32_t *inverse;
+    /**
+     * NULL, or the cells' description, for `cellfold_hilbert_locate`.
+     */
+    const struct cellfold_grid *grid;
+} cellfold_hilbert_view;
+
+/**
  * Options of a `cellfold_lists`.
  */
 typedef struct cellfold_lists_options {
@@ -541,6 +637,109 @@ typedef struct cellfold_pointer_lists_view {
      */
     void *const *nodes;
 } cellfold_pointer_lists_view;
+
+/**
+ * An order from anywhere, such as a Hilbert view's `order`, a cell list's `index` or an argsort:
+ * `new[i] = old[entries[i]]`. Entries may repeat only if it is applied forward, to separate outputs, with no lists.
+ */
+typedef struct cellfold_order {
+    uint32_t size;
+    /**
+     * 4 or 8; 0 is 4.
+     */
+    uint32_t entry_bytes;
+    /**
+     * The number of entries, at most 4,000,000,000.
+     */
+    uint64_t count;
+    /**
+     * Packed, in context memory.
+     */
+    const void *entries;
+    /**
+     * The number of elements that the entries pick among; 0 is `count`. Another number needs separate outputs.
+     */
+    uint64_t source_count;
+    /**
+     * 0 or 1: where the entries count from.
+     */
+    uint32_t index_base;
+    /**
+     * 1 to undo the order: `new[entries[i]] = old[i]`. Elements of `new` that no entry picks keep their bytes.
+     */
+    uint32_t inverse;
+} cellfold_order;
+
+/**
+ * An array to move: a plain one, whole structs, or one field of each. It is in context memory, at any alignment.
+ */
+typedef struct cellfold_array {
+    uint32_t size;
+    /**
+     * The size of an element, from 1 to 2^30.
+     */
+    uint32_t element_bytes;
+    /**
+     * The first old element. It is written only if `to` is the same or a list lies in it.
+     */
+    const void *from;
+    /**
+     * The first new element: `from` itself to move in place, or else apart from every other array of the call.
+     */
+    void *to;
+    /**
+     * Bytes from one old element to the next; it may be negative. 0 means packed.
+     */
+    ptrdiff_t from_stride;
+    /**
+     * Likewise for the new elements. In place it is `from_stride`, or 0.
+     */
+    ptrdiff_t to_stride;
+} cellfold_array;
+
+/**
+ * Stored indices of elements, in context memory: bonds, angles, a mesh's elements, or a `next` field of a struct.
+ */
+typedef struct cellfold_index_list {
+    uint32_t size;
+    /**
+     * 4 or 8, signed or not; 0 is 4.
+     */
+    uint32_t index_bytes;
+    /**
+     * The number of records, at most 4,000,000,000.
+     */
+    uint64_t count;
+    /**
+     * The first record's first index, aligned for its size.
+     */
+    void *indices;
+    /**
+     * Bytes from one record to the next; it may be negative. 0 means packed.
+     */
+    ptrdiff_t stride;
+    /**
+     * The value that points nowhere, such as -1, or 0 with base 1. It stays, and replaces the indices of elements that
+     * the order leaves out.
+     */
+    int64_t none;
+    /**
+     * 1 if `none` is set.
+     */
+    uint32_t has_none;
+    /**
+     * The adjacent indices in a record, such as 2 for a bond, up to 65536; 0 is 1.
+     */
+    uint32_t width;
+    /**
+     * 0 or 1: where these indices count from.
+     */
+    uint32_t index_base;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+} cellfold_index_list;
 
 /**
  * What to sort, and where to. The arrays are in context memory, packed, and aligned for their elements. An output may
@@ -765,6 +964,16 @@ typedef struct cellfold_structure_view {
  */
 #define CELLFOLD_I64 5
 
+/**
+ * Skilling's Hilbert curve, on which consecutive cells share a face. The default.
+ */
+#define CELLFOLD_CURVE_HILBERT 0
+
+/**
+ * The Z curve: the bits of x, y and z in turn, from the highest.
+ */
+#define CELLFOLD_CURVE_MORTON 1
+
 #define CELLFOLD_OK 0
 
 /**
@@ -945,6 +1154,73 @@ cellfold_status cellfold_upload(struct cellfold_context *context, const void *fr
 cellfold_status cellfold_download(struct cellfold_context *context, const void *from, size_t bytes, void *to_host);
 
 /**
+ * Creates a handle for keys and orders. `options` may be NULL. Waits.
+ */
+cellfold_status cellfold_hilbert_create(struct cellfold_context *context,
+                                        const struct cellfold_hilbert_options *options,
+                                        struct cellfold_hilbert **hilbert);
+
+/**
+ * Frees the handle and its result. NULL is allowed.
+ */
+void cellfold_hilbert_destroy(struct cellfold_hilbert *hilbert);
+
+/**
+ * Makes room, so that no build of up to `count` points allocates or waits. If the handle has to grow, this waits and
+ * the result is emptied.
+ */
+cellfold_status cellfold_hilbert_reserve(struct cellfold_hilbert *hilbert, uint64_t count);
+
+/**
+ * Orders the points along the curve. A NULL `box` is open and fitted to them. Periodic axes are wrapped, and a point
+ * outside an open box takes the nearest cell. The result is the same, bit for bit, on every run, back end and thread
+ * count. Waits only if it has to grow.
+ *
+ * A failure leaves an empty result. On the GPU a point that is not finite is reported through the status word, by the
+ * next waiting call; `grid->count` and every key are then 0 and the order is the identity, so applying it moves nothing.
+ */
+cellfold_status cellfold_hilbert_build(struct cellfold_hilbert *hilbert,
+                                       const struct cellfold_points *points,
+                                       const struct cellfold_box *box);
+
+/**
+ * As `cellfold_hilbert_build`, but stops at the keys.
+ */
+cellfold_status cellfold_hilbert_build_keys(struct cellfold_hilbert *hilbert,
+                                            const struct cellfold_points *points,
+                                            const struct cellfold_box *box);
+
+/**
+ * Fills `view`, whose `size` you set, for the last build. Never waits: on the GPU, read the arrays in stream order.
+ */
+cellfold_status cellfold_hilbert_get_view(const struct cellfold_hilbert *hilbert, struct cellfold_hilbert_view *view);
+
+/**
+ * Gives the keys of `count` cells: packed pairs or triples of integers below 2^levels, as `dimensions` is 2 or 3. Both
+ * arrays are in context memory. A coordinate out of range is an error, and then no key is written. Never waits, and
+ * leaves the view alone.
+ */
+cellfold_status cellfold_hilbert_encode(struct cellfold_hilbert *hilbert,
+                                        uint32_t dimensions,
+                                        uint64_t count,
+                                        const uint32_t *cells,
+                                        void *keys);
+
+/**
+ * Undoes `cellfold_hilbert_encode`. A key with too many bits is an error, and then no cell is written.
+ */
+cellfold_status cellfold_hilbert_decode(struct cellfold_hilbert *hilbert,
+                                        uint32_t dimensions,
+                                        uint64_t count,
+                                        const void *keys,
+                                        uint32_t *cells);
+
+/**
+ * Gives the bytes of context memory that the handle holds: its result and its scratch.
+ */
+cellfold_status cellfold_hilbert_bytes_held(const struct cellfold_hilbert *hilbert, uint64_t *bytes);
+
+/**
  * Creates a handle with an empty result. `options` may be NULL. Waits.
  */
 cellfold_status cellfold_lists_create(struct cellfold_context *context,
@@ -1049,6 +1325,44 @@ cellfold_status cellfold_pointer_lists_get_view(const struct cellfold_pointer_li
  * Gives the bytes of host and context memory that the handle holds: its result and its scratch.
  */
 cellfold_status cellfold_pointer_lists_bytes_held(const struct cellfold_pointer_lists *lists, uint64_t *bytes);
+
+/**
+ * Creates a reorderer, which holds little until it works or reserves. Waits.
+ */
+cellfold_status cellfold_reorderer_create(struct cellfold_context *context, struct cellfold_reorderer **reorderer);
+
+/**
+ * Frees the reorderer. NULL is allowed.
+ */
+void cellfold_reorderer_destroy(struct cellfold_reorderer *reorderer);
+
+/**
+ * Makes room, so that no call on up to `count` elements allocates or waits. `element_bytes` is the largest element that
+ * moves in place, or 0. Waits if the reorderer has to grow.
+ */
+cellfold_status cellfold_reorderer_reserve(struct cellfold_reorderer *reorderer,
+                                           uint64_t count,
+                                           uint32_t element_bytes);
+
+/**
+ * Moves `arrays` by the order, and renumbers `lists` where they lie so that each index follows its element. Both are
+ * host arrays of up to 4096 descriptors, and either may be empty. Lists are renumbered first, so one may be a field of
+ * the elements that move. Waits only if the reorderer has to grow.
+ *
+ * The order and every list are checked before anything changes. On the GPU a bad entry or index is reported through the
+ * status word, by the next waiting call.
+ */
+cellfold_status cellfold_reorderer_apply(struct cellfold_reorderer *reorderer,
+                                         const struct cellfold_order *order,
+                                         const struct cellfold_array *arrays,
+                                         size_t array_count,
+                                         const struct cellfold_index_list *lists,
+                                         size_t list_count);
+
+/**
+ * Gives the bytes of context memory that the reorderer holds.
+ */
+cellfold_status cellfold_reorderer_bytes_held(const struct cellfold_reorderer *reorderer, uint64_t *bytes);
 
 /**
  * Creates a sorter, which holds little until it sorts or reserves. Waits.

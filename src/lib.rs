@@ -5,8 +5,10 @@
 pub mod cells;
 pub mod ffi;
 pub mod geometry;
+pub mod hilbert;
 pub mod links;
 pub mod nodes;
+pub mod reorder;
 pub mod runtime;
 pub mod sort;
 pub mod structures;

@@ -41,6 +41,18 @@ template <class Value> struct Carried { typedef typename Word<sizeof(Value)>::ty
 template <> struct Carried<NoValue> { typedef NoValue type; };
 // clang-format on
 
+// Written in C++, this becomes a branch that the lanes diverge on, and takes a second register for each key.
+CELLFOLD_SORT_INLINE unsigned one_of(bool greater, unsigned key, unsigned other) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; @!p min.u32 %0, %0, %1; @p max.u32 %0, %0, %1; }"
+        : "+r"(key)
+        : "r"(other), "r"(int(greater)));
+    return key;
+}
+
+CELLFOLD_SORT_INLINE unsigned long long one_of(bool greater, unsigned long long key, unsigned long long other) {
+    return (other < key) != greater ? other : key;
+}
+
 // An element in registers. Its key is an unsigned number that ascends in the order wanted.
 template <class Bits, class Payload>
 struct Item {
@@ -78,11 +90,7 @@ struct Item<Bits, NoValue> {
         high.key = sizeof(Bits) == 4 && multiply ? low.key * (0 - one) + (a * one + b) : max(a, b);
     }
 
-    CELLFOLD_SORT_INLINE void keep(bool greater, Item other) {
-        if (sizeof(Bits) == 8) return take_if((other.key < key) != greater, other);
-        key = greater ? max(key, other.key) : min(key, other.key);
-    }
-
+    CELLFOLD_SORT_INLINE void keep(bool greater, Item other) { key = one_of(greater, key, other.key); }
     CELLFOLD_SORT_INLINE void take_if(bool wanted, Item other) { key = wanted ? other.key : key; }
     CELLFOLD_SORT_INLINE Item across(int lanes) const { return {__shfl_xor_sync(ALL_LANES, key, lanes)}; }
 };

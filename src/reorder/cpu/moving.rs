@@ -1,0 +1,193 @@
+//! Moves elements of any size, one array after another, so that each has the cache to itself.
+
+use super::{Checked, Unsigned, in_parts};
+use crate::reorder::{Array, Request, Rows};
+use crate::runtime::Executor;
+use crate::runtime::simd::prefetch;
+use std::ops::Range;
+use std::ptr::copy_nonoverlapping;
+
+/// How many elements ahead the picked row is asked for.
+const AHEAD: usize = 48;
+/// Rows that lie within this many bytes stay in the second-level cache.
+const CACHED_BYTES: usize = 1 << 20;
+
+/// How elements are copied and found.
+trait Element {
+    /// The size, if the compiler knows it and the rows are packed.
+    const PACKED: Option<usize> = None;
+
+    /// # Safety
+    /// Both hold `bytes`, a size that this type takes, and are apart.
+    unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize);
+
+    #[inline(always)]
+    fn at(rows: Rows, row: usize) -> *mut u8 {
+        Self::PACKED.map_or(rows.at(row), |bytes| rows.first.wrapping_add(row * bytes))
+    }
+}
+
+struct Packed<const BYTES: usize>;
+/// From `PIECE` bytes to twice that, as two pieces that may overlap.
+struct Pieces<const PIECE: usize>;
+struct Large;
+
+impl<const BYTES: usize> Element for Packed<BYTES> {
+    const PACKED: Option<usize> = Some(BYTES);
+
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, _: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_nonoverlapping(from, to, BYTES) }
+    }
+}
+
+impl<const PIECE: usize> Element for Pieces<PIECE> {
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            copy_nonoverlapping(from, to, PIECE);
+            copy_nonoverlapping(from.add(bytes - PIECE), to.add(bytes - PIECE), PIECE);
+        }
+    }
+}
+
+impl Element for Large {
+    #[inline(always)]
+    unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { copy_nonoverlapping(from, to, bytes) }
+    }
+}
+
+/// The rows that each place is copied from and to.
+trait Route: Copy {
+    const SCATTERS: bool = false;
+
+    /// # Safety
+    /// `place` is within the order.
+    unsafe fn rows(self, place: usize) -> (usize, usize);
+}
+
+#[derive(Clone, Copy)]
+struct Straight;
+
+impl Route for Straight {
+    #[inline(always)]
+    unsafe fn rows(self, place: usize) -> (usize, usize) {
+        (place, place)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Through<'a, E, const INVERSE: bool>(Checked<'a, E>);
+
+impl<E: Unsigned, const INVERSE: bool> Route for Through<'_, E, INVERSE> {
+    const SCATTERS: bool = INVERSE;
+
+    #[inline(always)]
+    unsafe fn rows(self, place: usize) -> (usize, usize) {
+        // SAFETY: the caller's promise.
+        let picked = self.0.pick(unsafe { *self.0.entries.get_unchecked(place) });
+        if INVERSE { (place, picked) } else { (picked, place) }
+    }
+}
+
+/// # Safety
+/// The route's rows for `range` are in the arrays, which are apart and suit `T`, and no other task writes them.
+#[inline(never)]
+unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, range: Range<usize>, ask_ahead: bool) {
+    const AT_ONCE: usize = 8;
+    let mut first = range.start;
+    // SAFETY: the caller's promise.
+    unsafe {
+        let copy = |place: usize| {
+            let (source, target) = route.rows(place);
+            T::copy(T::at(from, source), T::at(to, target), from.bytes);
+        };
+        while ask_ahead && first + AHEAD < range.end {
+            let (source, target) = route.rows(first + AHEAD);
+            let row = if R::SCATTERS { T::at(to, target) } else { T::at(from, source) };
+            prefetch(row);
+            if T::PACKED.is_none_or(|bytes| bytes > 8) {
+                prefetch(row.wrapping_add(from.bytes - 1));
+            }
+            copy(first);
+            first += 1;
+        }
+        while first + AT_ONCE <= range.end {
+            (0..AT_ONCE).for_each(|step| copy(first + step));
+            first += AT_ONCE;
+        }
+        (first..range.end).for_each(copy);
+    }
+}
+
+/// # Safety
+/// As for [`copy_as`].
+unsafe fn copy_rows<R: Route>(route: R, array: Array, range: Range<usize>, ask_ahead: bool) {
+    let copy = match (array.from.bytes, array.from.is_packed() && array.to.is_packed()) {
+        (1, true) => copy_as::<Packed<1>, R>,
+        (2, true) => copy_as::<Packed<2>, R>,
+        (4, true) => copy_as::<Packed<4>, R>,
+        (8, true) => copy_as::<Packed<8>, R>,
+        (12, true) => copy_as::<Packed<12>, R>,
+        (16, true) => copy_as::<Packed<16>, R>,
+        (24, true) => copy_as::<Packed<24>, R>,
+        (1..=2, _) => copy_as::<Pieces<1>, R>,
+        (3..=4, _) => copy_as::<Pieces<2>, R>,
+        (5..=8, _) => copy_as::<Pieces<4>, R>,
+        (9..=16, _) => copy_as::<Pieces<8>, R>,
+        (17..=32, _) => copy_as::<Pieces<16>, R>,
+        (33..=64, _) => copy_as::<Pieces<32>, R>,
+        _ => copy_as::<Large, R>,
+    };
+    // SAFETY: the caller's promise, and the sizes match.
+    unsafe { copy(route, array, range, ask_ahead) }
+}
+
+/// The median distance between adjacent entries, from a sample.
+fn usual_jump<E: Unsigned>(entries: &[E]) -> usize {
+    const SAMPLES: usize = 31;
+    if entries.len() < 4 * SAMPLES * SAMPLES {
+        return 0;
+    }
+    let mut jumps: [u64; SAMPLES] = std::array::from_fn(|sample| {
+        let at = sample * (entries.len() / SAMPLES) + sample;
+        entries[at].into().abs_diff(entries[at + 1].into())
+    });
+    *jumps.select_nth_unstable(SAMPLES / 2).1 as usize
+}
+
+/// # Safety
+/// The request is checked, `scratch` has the room that it asks for, and entries are distinct where it needs that.
+pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, order: Checked<E>, scratch: *mut u8) {
+    let (count, inverse, jump) = (order.entries.len(), request.order.inverse, usual_jump(order.entries));
+    let copy = |array: Array, range: Range<usize>| {
+        // Random entries differ by about a quarter of their range. Among near ones, small elements mostly share a line.
+        let stride = if inverse { array.to } else { array.from }.stride.unsigned_abs();
+        let ask_ahead = stride * if stride > 4 { request.order.source_count } else { 4 * jump } > CACHED_BYTES;
+        // SAFETY: the caller's promise; each place writes a row of its own.
+        unsafe {
+            match inverse {
+                true => copy_rows(Through::<E, true>(order), array, range, ask_ahead),
+                false => copy_rows(Through::<E, false>(order), array, range, ask_ahead),
+            }
+        }
+    };
+    in_parts(executor, count, |range| {
+        request.arrays.iter().filter(|array| !array.in_place()).for_each(|&array| copy(array, range.clone()));
+    });
+    for &Array { from, to } in request.arrays.iter().filter(|array| array.in_place() && count > 0) {
+        let held = Rows::new(scratch, 0, from.bytes);
+        in_parts(executor, count, |range| copy(Array { from, to: held }, range));
+        // SAFETY: as above.
+        in_parts(executor, count, |range| unsafe {
+            match to.is_packed() {
+                true => copy_nonoverlapping(held.at(range.start), to.at(range.start), range.len() * held.bytes),
+                false => copy_rows(Straight, Array { from: held, to }, range, false),
+            }
+        });
+    }
+}
