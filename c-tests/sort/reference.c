@@ -38,6 +38,8 @@ typedef struct {
     size_t place;
 } record;
 
+enum { FEW = 8 };
+
 /* A number that orders as the key does. Total order compares floats by sign and magnitude, with -0 below +0. */
 static int64_t rank_of(cellfold_scalar type, uint64_t key) {
     switch (type) {
@@ -54,11 +56,27 @@ static int64_t rank_of(cellfold_scalar type, uint64_t key) {
     }
 }
 
+/* Each record goes after those that are less, and after equal ones that came before it. */
+static void sort_few(record *records, size_t count) {
+    record given[FEW];
+    memcpy(given, records, count * sizeof *given);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        for (size_t j = 0; j < count; j++)
+            place += (given[j].rank < given[i].rank) | ((given[j].rank == given[i].rank) & (j < i));
+        records[place] = given[i];
+    }
+}
+
 static void merge_sort(record *records, record *spare, size_t count) {
-    if (count < 2) return;
+    if (count <= FEW) {
+        sort_few(records, count);
+        return;
+    }
     size_t half = count / 2, left = 0, right = half;
     merge_sort(records, spare, half);
     merge_sort(records + half, spare, count - half);
+    if (records[half - 1].rank <= records[half].rank) return;
     memcpy(spare, records, half * sizeof *spare);
     for (record *next = records; left < half && right < count; next++) {
         size_t takes_right = records[right].rank < spare[left].rank;

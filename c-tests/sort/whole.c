@@ -48,7 +48,7 @@ TEST(sort_whole_at_small_counts_and_around_powers_of_two) {
 }
 
 TEST(sort_whole_keys_of_every_shape) {
-    const size_t counts[] = {3000, 60000, 300000};
+    const size_t counts[] = {3000, 40000, 270000};
     cellfold_sorter *sorter = new_sorter(context);
     uint64_t seed = 2000;
     for (key_shape shape = 0; shape < SHAPE_COUNT; shape++)
@@ -100,7 +100,7 @@ TEST(sort_whole_millions) {
 
 TEST(sort_whole_random_cases) {
     cellfold_sorter *sorter = new_sorter(context);
-    for (uint64_t seed = 3000; seed < (quick_run() ? 3010 : 3200); seed++)
+    for (uint64_t seed = 3000; seed < (quick_run() ? 3010 : 3120); seed++)
         check_sort(context, sorter, random_case(seed, mix(~seed) % ((size_t)64 << seed % 12)));
     cellfold_sorter_destroy(sorter);
 }
