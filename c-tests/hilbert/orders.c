@@ -119,9 +119,9 @@ TEST(hilbert_default_order_stays_local) {
     const cellfold_hilbert_options defaults = {0};
     const uint32_t count = quick_run() ? 3000 : 40000;
     const double spacing = cbrt(1.0 / count), outliers[] = {1e9, -1e16, 1e100, -1.7e308, 1.7e308};
-    scene input = uniform_scene(count, 1000);
+    scene input = uniform_scene(count, count / 40);
     describe_case("long and thin");
-    CHECK(mean_step(&input, check_build(context, &input, defaults).order, INFINITY) < 1.3 * 10 * spacing);
+    CHECK(mean_step(&input, check_build(context, &input, defaults).order, INFINITY) < 1.3 * cbrt(1.0 / 40));
     input = uniform_scene(count, 1);
     for (int outlier = 0; outlier < 5; outlier++) {
         describe_case("outliers out to %g", outliers[outlier]);
