@@ -104,7 +104,7 @@ demo: build/demo/demo
 test-programs: all build/c-tests/c $(call with_nvcc,build/c-tests/cuda) examples build/demo/demo
 
 test: test-programs
-	@MAKEFLAGS= CARGO='$(CARGO)' CC='$(CC)' CXX='$(CXX)' bash c-tests/run
+	@MAKEFLAGS= CARGO='$(CARGO)' bash c-tests/run
 
 memcheck: build/c-tests/c
 	CELLFOLD_TEST_QUICK=1 valgrind --quiet --error-exitcode=1 --exit-on-first-error=yes --fair-sched=yes --leak-check=full \
