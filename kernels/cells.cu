@@ -48,11 +48,13 @@ __device__ inline void plan_tiles(Plan &plan, Deal deal, u32 count, u32 largest)
     plan.tiles = parts(count, plan.tile_size);
 }
 
-__device__ inline void plan_cut(Plan &plan, u32 slots, u32 count) {
-    u32 shift = last_shift_for(count, slots);
+__device__ inline void plan_cut(const CellsJob &job, Plan &plan, u32 slots, u32 count, u32 room) {
+    u32 shift = last_shift_for(room, count, slots);
     // A small input takes narrower buckets, so that at least half of the blocks get one.
     while (shift > 1 && slots >> (shift - 1) < gridDim.x) shift--;
-    plan.count = count, plan.slots = slots, plan.last_shift = shift, plan.cut = cut_toward(shift, slots);
+    plan.room = room, plan.split_tile = room == ROOM ? SPLIT_TILE : room / 9 * 8;
+    plan.count = count, plan.slots = slots, plan.last_shift = shift,
+    plan.cut = cut_toward(shift, slots, count < job.records_from ? LAST_DIGIT : 9);
 }
 
 // Whether neighbors in the input mostly share a bucket. Every block takes the same sample, so all agree.
@@ -87,22 +89,30 @@ __device__ inline void prepare(const CellsJob &job) {
         cell_slots = block().grid.cell_slots, layout = block().grid.layout;
     }
     u32 slots = job.grid.has_outside_slot ? job.grid.slot_count : cell_slots;
-    if (thread_id() == THREADS - 1 * WARP) plan_cut(plan, slots, count);
+    if (thread_id() == THREADS - 1 * WARP) plan_cut(job, plan, slots, count, ROOM);
     if (thread_id() == THREADS - 2 * WARP) plan_tiles(plan, Deal::ENTRIES, count, ROOM);
+    if (thread_id() == 0) block().level = 0;
     if (thread_id() == THREADS - 3 * WARP)
-        plan.plain_grid = layout == CELLFOLD_GRID_DENSE && is_cartesian(job.grid.axes);
+        plan.is_skewed = layout == CELLFOLD_GRID_DENSE && !is_cartesian(job.grid.axes);
     fill_start(job, slots, count);
     __syncthreads();
 
     u32 lists = ((slots - 1) >> plan.last_shift) + 1;
-    bool may_skip_level = plan.cut.shift > plan.last_shift && plan.last_shift > 0 && lists <= job.list_capacity;
-    bool may_carry = count >= job.records_from && plan.cut.bits <= RECORD_DIGIT &&
-                     plan.cut.shift + RECORD_PLACE_BITS <= 32 && plan.cut.shift > 0;
+    bool may_skip_level = plan.cut.bucket_shift() > plan.last_shift && plan.cut.shift > 0 && plan.last_shift > 0 &&
+                          lists <= job.list_capacity;
+    bool may_carry = count >= job.records_from;
     if (count < 2 || !(may_skip_level || may_carry)) return;
     bool ordered = is_nearly_ordered<Real>(job);
-    if (thread_id() == 0 && !ordered && may_carry) plan_tiles(plan, Deal::RECORDS, count, RecordTile<Real>::SIZE);
+    if (thread_id() == 0 && !ordered && may_carry) {
+        Plan carrying = plan;
+        plan_cut(job, carrying, slots, count, job.record_room),
+            plan_tiles(carrying, Deal::RECORDS, count, RecordTile<Real>::SIZE);
+        const Cut &cut = carrying.cut;
+        if (cut.bits <= RECORD_DIGIT && cut.shift > 0 && cut.shift + RECORD_PLACE_BITS <= 32) plan = carrying;
+    }
     if (ordered && may_skip_level) {
         if (thread_id() == 0) plan.deal = Deal::NEAR;
+        if (thread_id() < NEAR_BUCKETS) block().bucket_of_digit[thread_id()] = NO_KEY;
         for (u32 list = grid_thread(); list < lists; list += gridDim.x * THREADS) job.list_sizes[list] = 0;
         sync_grid();
     }
@@ -114,33 +124,39 @@ __device__ inline void deal_input(const CellsJob &job) {
     while (true) {
         deal<Real>(job);
         sync_grid();
-        if (block().plan.deal != Deal::NEAR || !*(volatile u32 *)&job.progress->lists_overflowed) return;
+        if (block().plan.deal != Deal::NEAR) return;
+        if (!*(volatile u32 *)&job.progress->lists_overflowed) break;
         sync_grid();
         if (thread_id() == 0) block().plan.deal = Deal::ENTRIES, job.progress->lists_overflowed = 0;
         __syncthreads();
     }
+    if (thread_id() == 0) block().plan.cut = {block().plan.last_shift};
+    __syncthreads();
+}
+
+// Whether every bucket of this level was finished, which is known well before the slowest is. Also fetches `failed`.
+__device__ inline bool all_settled(const CellsJob &job) {
+    u32 settled = 0;
+    if (thread_id() == 0) {
+        block().failed = job.progress->failed;
+        const volatile u32 *word = &job.progress->levels[block().level].settled;
+        while ((settled = *word) < block().task_count) {
+        }
+    }
+    return !__syncthreads_or(settled & UNSETTLED);
 }
 
 template <class Real>
-__device__ inline void take_buckets(const CellsJob &job, u32 level) {
-    const Plan &plan = block().plan;
-    LevelCounts &counts = job.progress->levels[level];
-    bool near = level == 0 && plan.deal == Deal::NEAR;
-    Cut cut = {near ? plan.last_shift : plan.cut.shift, plan.cut.bits};
-    // Lists have no table to sum, so a block adds up the sizes since its last bucket.
-    u32 summed_lists = 0, skipped = 0;
-    share_by_tickets(level ? counts.buckets : bucket_count(plan.slots, cut), &counts.bucket_tickets, [&](u32 number) {
-        Bucket bucket = level ? job.buckets[level % 2][number]
-                              : bucket_of({0, plan.slots, 0, plan.tiles, plan.tile_size}, cut, number);
-        if (thread_id() || !near) skipped = 0;
-        if (near) {
-            bucket.kind = IN_LIST, bucket.tiles = job.list_sizes[number] >> 32;
-            for (u32 list = summed_lists + thread_id(); list < number; list += THREADS)
-                skipped += u32(job.list_sizes[list]);
-            summed_lists = number;
-        }
-        skipped = take_bucket<Real>(job, level, bucket, skipped);
-    });
+__device__ inline void emit_crowded_tiles(const CellsJob &job) {
+    const u32 level = block().level;
+    const LevelCounts &counts = job.progress->levels[level];
+    if (level ? !counts.crowded_segments : block().plan.cut.shift) return;
+#pragma unroll 1
+    for (u32 number = blockIdx.x, tiles = level ? counts.tiles : block().plan.tiles; number < tiles;
+         number += gridDim.x) {
+        const Tile &tile = job.tiles[block().level % 2][number];
+        if (tile.shift == 0) emit_crowded_tile<Real>(job, tile);
+    }
 }
 
 template <class Real>
@@ -148,25 +164,20 @@ __device__ inline void build_cells(const CellsJob &job) {
     if (is_skipped(job)) return;
     prepare<Real>(job);
     deal_input<Real>(job);
-    bool failed;
-    for (u32 level = 0;; level++) {
-        take_buckets<Real>(job, level);
+    for (u32 buckets = bucket_count(block().plan.slots, block().plan.cut);;) {
+        take_tasks<Queue::BUCKETS>(job, buckets, [&] { take_bucket<Real>(job); });
+        if (all_settled(job)) break;
         sync_grid();
-        LevelCounts &next = job.progress->levels[level + 1];
-        u32 next_buckets = next.buckets, next_tiles = next.tiles;
-        failed = job.progress->failed;
-        if (level ? job.progress->levels[level].crowded_segments : block().plan.cut.shift == 0) {
-            u32 tiles = level ? job.progress->levels[level].tiles : block().plan.tiles;
-            for (u32 number = blockIdx.x; number < tiles; number += gridDim.x) {
-                const Tile &tile = job.tiles[level % 2][number];
-                if (tile.shift == 0) emit_crowded_tile<Real>(job, level, tile);
-            }
-        }
-        if (next_buckets == 0) break;
-        share_by_tickets(next_tiles, &next.tile_tickets,
-                         [&](u32 number) { split_tile(job, level, job.tiles[(level + 1) % 2][number]); });
+        emit_crowded_tiles<Real>(job);
+        const LevelCounts &next = job.progress->levels[block().level + 1];
+        if (__any_sync(ALL_LANES, next.buckets == 0)) break;
+        take_tasks<Queue::TILES>(job, next.tiles, [&] { split_tile<Real>(job); });
         sync_grid();
+        if (thread_id() == 0) block().level++;
+        __syncthreads();
+        buckets = job.progress->levels[block().level].buckets;
     }
+    const bool failed = block().failed;
     if (failed) {
         sync_grid();
         fill_start(job, 0, 0);

@@ -17,6 +17,12 @@ class PointReader {
     const u8 *middle[3];
     int stride;
 
+    __device__ const Real *address_of(u32 axis, u32 index) const {
+        const Real *address;
+        asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(index + MIDDLE), "r"(stride), "l"(middle[axis]));
+        return address;
+    }
+
   public:
     __device__ explicit PointReader(const RawPoints &points) : stride(points.stride) {
         middle[0] = points.axes[0], middle[1] = points.axes[1],
@@ -24,13 +30,16 @@ class PointReader {
         for (const u8 *&axis : middle) axis += points.stride * MIDDLE;
     }
 
-    __device__ Point<Real> operator[](u32 index) const {
-        auto part = [&](int axis) {
-            const Real *address;
-            asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(index + MIDDLE), "r"(stride), "l"(middle[axis]));
-            return __ldg(address);
-        };
-        return {part(0), part(1), part(2)};
+    __device__ Real part(u32 axis, u32 index) const { return __ldg(address_of(axis, index)); }
+    __device__ Point<Real> operator[](u32 index) const { return {part(0, index), part(1, index), part(2, index)}; }
+
+    // A reader whose axes 0, 1 and 2 are this one's `first`, the one before it, and the one before that.
+    __device__ PointReader descending_from(u32 first) const {
+        PointReader turned = *this;
+        for (u32 axis = 0; axis < 3; axis++) {
+            turned.middle[axis] = first == axis ? middle[0] : first == (axis + 1) % 3 ? middle[1] : middle[2];
+        }
+        return turned;
     }
 };
 

@@ -51,7 +51,17 @@ struct BlockRank {
     template <u32 BINS>
     __device__ static BinPair rank(const u32 (&keys)[ITEMS], u32 (&ranks)[ITEMS], u32 size, u32 shift, u32 bits,
                                    u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
-        static_assert(BINS <= 2 * THREADS && BINS % (8 * WARP) == 0);
+#pragma unroll
+        for (u32 item = 0; item < ITEMS; item++) ranks[item] = 0;
+        if (warp_has_keys(size)) find_peers(keys, ranks, shift, bits);
+        return rank_among_peers(keys, ranks, size, shift, bits, counters, totals);
+    }
+
+    // As `rank`, for a caller who has put in `ranks` the lanes that share each key's digit.
+    template <u32 BINS>
+    __device__ static BinPair rank_among_peers(const u32 (&keys)[ITEMS], u32 (&ranks)[ITEMS], u32 size, u32 shift,
+                                               u32 bits, u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
+        static_assert(BINS <= 1024 && BINS <= 2 * THREADS && BINS % (8 * WARP) == 0);
         const u32 thread = thread_id(), lane = thread % WARP, warp = thread / WARP, bins = 1u << bits;
         auto counter = [=, row = (u8 *)counters[warp]](u32 key) {
             return (u16 *)(row + 2 * (key >> shift & (bins - 1)));
@@ -60,11 +70,8 @@ struct BlockRank {
         for (u32 first = 0; first < BINS; first += 8 * WARP) {
             if (first + 8 * lane < bins) *(uint4 *)&counters[warp][first + 8 * lane] = {};
         }
-#pragma unroll
-        for (u32 item = 0; item < ITEMS; item++) ranks[item] = ALL_LANES;
         const bool active = warp_has_keys(size);
         if (active) {
-            find_peers(keys, ranks, shift, bits);
             const u32 lanes_above = ~1u << lane;
 #pragma unroll
             for (u32 item = 0; item < ITEMS; item++) {
@@ -107,21 +114,34 @@ struct BlockRank {
     }
 
   private:
-    // Narrows `peers` to the lanes that share each key's digit. The match instruction takes a turn for each distinct
-    // value, so it wins only on nearly ordered input; a vote for each bit costs the same on any.
+    template <u32 BITS>
+    __device__ static void vote_for_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 mask) {
+#pragma unroll
+        for (u32 item = 0; item < ITEMS; item++) {
+            // One instruction turns a group of bits into predicates, of which there are only seven.
+            u32 low = (keys[item] & mask) >> shift, high;
+            asm("shr.u32 %0, %1, %2;" : "=r"(high) : "r"(keys[item] & mask), "r"(shift + BITS / 2));
+            peers[item] = ALL_LANES;
+#pragma unroll
+            for (u32 bit = 0; bit < BITS; bit += 2) {
+                auto alike = [=](u32 at) { return lanes_alike(at < BITS / 2 ? low : high, 1u << at % (BITS / 2)); };
+                u32 first = alike(bit), second = alike(bit + 1);
+                asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers[item]) : "r"(first), "r"(second));  // a three-way and
+            }
+        }
+    }
+
+    // The lanes that share each key's digit. The match instruction takes a turn for each distinct value, so it wins
+    // only on nearly ordered input. Votes cost the same on any, and overlap only when their number is a constant.
     __device__ static void find_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 bits) {
         u32 mask = ((1u << bits) - 1) << shift, changes = (keys[0] ^ __shfl_up_sync(ALL_LANES, keys[0], 1)) & mask;
         if (__popc(__ballot_sync(ALL_LANES, changes)) <= MATCH_LIMIT) {
 #pragma unroll
             for (u32 item = 0; item < ITEMS; item++) peers[item] = __match_any_sync(ALL_LANES, keys[item] & mask);
-            return;
-        }
-#pragma unroll 1
-        for (u32 bit = 1u << shift; __any_sync(ALL_LANES, bit & mask); bit <<= 2) {
-#pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) {
-                peers[item] &= lanes_alike(keys[item], bit) & lanes_alike(keys[item], bit << 1 & mask);
-            }
+        } else if (__any_sync(ALL_LANES, bits <= 8)) {
+            vote_for_peers<8>(keys, peers, shift, mask);
+        } else {
+            vote_for_peers<10>(keys, peers, shift, mask);
         }
     }
 };

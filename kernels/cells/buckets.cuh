@@ -3,56 +3,76 @@
 
 #include "deal.cuh"
 #include "emit.cuh"
-#include "runs.cuh"
+#include "records.cuh"
+#include "slots.cuh"
+#include "tasks.cuh"
 
-template <u32 N>
-__device__ inline void order_by_slot(const CellsJob &job, u32 level, u32 first_slot, u32 slots, u32 offset, u32 size,
-                                     u32 bits) {
-    u32 keys[N], sources[N];
-    load_marked(job, level, size, keys, sources);
-    auto bins = stage_in_order(keys, size, {0, bits}, [&](u32 item) { return sources[item]; });
-    FOR_ITEMS (half, 2) {
-        u32 slot = 2 * thread_id() + half;
-        if (slot < slots) job.start[first_slot + slot] = offset + bins.begin[half] + job.index_base;
+// In LevelCounts::settled: some bucket is being split.
+constexpr u32 UNSETTLED = 1u << 31;
+
+__device__ inline bool is_wide(const Bucket &bucket) { return __any_sync(ALL_LANES, bucket.slots > 1u << LAST_DIGIT); }
+
+template <class Real, u32 N>
+__device__ inline void finish_bucket(const CellsJob &job, u32 offset, u32 size) {
+    u32 keys[N], sources[N], ranks[N];
+    load_marked(job, size, keys, sources);
+    const Bucket &bucket = current_task().tile.source;
+    if (N == ITEMS && is_wide(bucket)) {
+        rank_by_wide_slot(job, bucket, offset, size, keys, ranks);
+    } else {
+        rank_by_slot(job, bucket, offset, size, keys, ranks);
     }
+    if (has_records()) return emit_records<Real>(job, offset, size, sources, ranks);
+    stage(keys, sources, ranks, size);
+    emit_staged<Real, N>(job, offset, size);
 }
 
 // Plans the tiles and buckets that the next level makes of a bucket with too many entries or slots.
-__device__ inline void plan_split(const CellsJob &job, u32 level, const Bucket &bucket, const Runs &runs, u32 offset) {
-    u32 size = runs.size, tiles = parts(size, ROOM), side = (level + 1) % 2;
-    bool crowded = bucket.slots <= 1u << LAST_DIGIT;
-    Cut cut = crowded ? Cut{0, max(bits_for(bucket.slots), 1u)}
-                      : cut_toward(last_shift_for(size, bucket.slots), bucket.slots);
-    u32 buckets = bucket_count(bucket.slots, cut);
+__device__ inline void plan_split(const CellsJob &job, const Task &task, const Runs &runs, u32 offset) {
+    const Bucket &bucket = task.tile.source;
+    const u32 tile_size = block().plan.split_tile, size = runs.size, tiles = parts(size, tile_size),
+              level = block().level, thread = thread_id();
+    const bool crowded = bucket.slots <= 1u << LAST_DIGIT;
+    const Cut cut = crowded ? Cut{0, max(bits_for(bucket.slots), 1u)}
+                            : cut_toward(last_shift_for(block().plan.room, size, bucket.slots), bucket.slots, 9);
+    const u32 buckets = bucket_count(bucket.slots, cut);
     LevelCounts &next = job.progress->levels[level + 1], &claimed = block().claimed;
-    if (thread_id() == 0 * WARP) claimed.tiles = atomicAdd(&next.tiles, tiles);
-    if (thread_id() == 1 * WARP) claimed.buckets = atomicAdd(&next.buckets, buckets);
-    if (thread_id() == 2 * WARP) claimed.table_size = atomicAdd(&next.table_size, tiles * cut.table_stride());
-    if (thread_id() == 3 * WARP && crowded) atomicAdd(&next.crowded_segments, 1);
+    if (thread == 0 * WARP) claimed.tiles = atomicAdd(&next.tiles, tiles);
+    if (thread == 1 * WARP) claimed.buckets = atomicAdd(&next.buckets, buckets);
+    if (thread == 2 * WARP) claimed.table_size = atomicAdd(&next.table_size, tiles * cut.table_stride());
+    if (thread == 3 * WARP && crowded) atomicAdd(&next.crowded_segments, 1);
+    if (bucket.kind == IN_LIST && thread < bucket.tiles) list_of(job, bucket)[thread] = task.runs[thread];
     __syncthreads();
 
-    Bucket segment = {bucket.first_slot, bucket.slots, offset, tiles, ROOM, claimed.table_size};
-    if (thread_id() < buckets) job.buckets[side][claimed.buckets + thread_id()] = bucket_of(segment, cut, thread_id());
-    Tile *planned = job.tiles[side] + claimed.tiles;
-    for (u32 number = thread_id(); number < tiles; number += THREADS) {
-        Tile &tile = planned[number];
-        tile.source = bucket, tile.size = min(ROOM, size - number * ROOM), tile.offset = offset + number * ROOM;
-        tile.table_at = segment.table_at + number * cut.table_stride(), tile.shift = cut.shift, tile.bits = cut.bits;
+    Bucket segment = {bucket.first_slot, bucket.slots, offset, tiles, tile_size, claimed.table_size};
+    if (thread < buckets) {
+        alignas(16) Bucket part = bucket_of(segment, cut, thread);
+        copy_whole(job.buckets[(level + 1) % 2][claimed.buckets + thread], part);
     }
-    // No run is longer than a tile, so each holds at most one tile's first entry.
+    Tile *planned = job.tiles[(level + 1) % 2] + claimed.tiles;
+#pragma unroll 1
+    for (u32 number = thread; number < tiles; number += THREADS) {
+        u32 first = number * tile_size, table_at = segment.table_at + number * cut.table_stride();
+        alignas(16)
+            Tile tile = {bucket, 0, 0, 0, min(tile_size, size - first), offset + first, table_at, cut.shift, cut.bits};
+        copy_whole(planned[number], tile);
+    }
+    __syncthreads();
     runs.each([&](u32 number, Run run, u32 place) {
-        u32 end = place + run.size, low = place / ROOM, high = (end - 1) / ROOM;
-        if (high * ROOM >= place) planned[high].first_run = number, planned[high].skip = high * ROOM - place;
-        if (low < high) planned[low].last_run = number;
-        if (end % ROOM == 0 || end == size) planned[high].last_run = number;
+        const u32 end = place + run.size;
+#pragma unroll 1
+        for (u32 tile = place / tile_size, first; (first = tile * tile_size) < end; tile++) {
+            if (first >= place) planned[tile].first_run = number, planned[tile].skip = first - place;
+            if (min(first + tile_size, size) <= end) planned[tile].last_run = number;
+        }
     });
 }
 
 // A crowded segment's tiles are ordered by slot. A lane follows one slot down them, a warp some of the tiles.
-__device__ inline void rank_strip(const CellsJob &job, u32 level, const Bucket &strip) {
+__device__ inline void rank_strip(const CellsJob &job, const Bucket &strip) {
     u32 share = parts(strip.tiles, WARPS), begin = warp_id() * share, lane = lane_id();
     u32 end = lane < strip.slots ? min(begin + share, strip.tiles) : 0, before = 0, own = 0;
-    const u16 *column = job.tables[level % 2] + strip.table_at + lane;
+    const u16 *column = job.tables[block().level % 2] + strip.table_at + lane;
 #pragma unroll 8
     for (u32 tile = begin; tile < end; tile++) {
         u32 first = column[tile * strip.table_stride];
@@ -79,41 +99,63 @@ __device__ inline void rank_strip(const CellsJob &job, u32 level, const Bucket &
     }
 }
 
-// Returns how many entries of the segment lie before the bucket. For a list, the threads' `skipped` add up to that.
-template <class Real>
-__device__ inline u32 take_bucket(const CellsJob &job, u32 level, const Bucket &bucket, u32 skipped) {
-    if (bucket.kind == STRIP) return rank_strip(job, level, bucket), 0;
-    Run *stored = (Run *)job.lists + u64(bucket.table_at) * LIST_RUNS;
-    const Run *list = bucket.kind == IN_LIST ? sort_list(stored, bucket.tiles) : nullptr;
-    Runs runs(bucket, job.tables[level % 2], list, 0, bucket.tiles, skipped);
-    u32 offset = bucket.offset + runs.skipped, size = runs.size, bits = max(bits_for(bucket.slots), 1u);
-    if (size > ROOM || bits > LAST_DIGIT) {
-        if (list && thread_id() < bucket.tiles) stored[thread_id()] = list[thread_id()];
-        plan_split(job, level, bucket, runs, offset);
-    } else if (size == 0) {
-        for (u32 slot = thread_id(); slot < bucket.slots; slot += THREADS)
-            job.start[bucket.first_slot + slot] = offset + job.index_base;
+// Tells the other blocks, which may leave without a barrier once every bucket has settled, and finds the next task.
+__device__ inline void move_on(const CellsJob &job, bool halve, bool unsettled) {
+    const Task &task = current_task();
+    const bool has_parts_left = halve || task.tile.source.first_slot + task.tile.source.slots < task.end_slot;
+    u32 *settled = &job.progress->levels[block().level].settled;
+    if (lane_id() == 0 && unsettled) atomicOr(settled, UNSETTLED);
+    if (lane_id() == 0 && !has_parts_left) atomicAdd(settled, 1);
+    if (has_parts_left) {
+        look_within(halve);
     } else {
-        runs.mark(0, size);
-        if (size <= THREADS * FEW_ITEMS) {
-            order_by_slot<FEW_ITEMS>(job, level, bucket.first_slot, bucket.slots, offset, size, bits);
-        } else {
-            order_by_slot<ITEMS>(job, level, bucket.first_slot, bucket.slots, offset, size, bits);
-        }
-        emit_staged<Real>(job, offset, size);
+        look_ahead<Queue::BUCKETS>(job);
     }
-    return runs.skipped;
 }
 
-// Orders a tile of a bucket of `level` by the next digit, as the first level does with the input.
-__device__ inline void split_tile(const CellsJob &job, u32 level, const Tile &tile) {
-    const Run *list =
-        tile.source.kind == IN_LIST ? (const Run *)job.lists + u64(tile.source.table_at) * LIST_RUNS : nullptr;
-    u32 keys[ITEMS], sources[ITEMS], side = (level + 1) % 2, size = tile.size;
-    Cut cut = {tile.shift, tile.bits};
-    Runs(tile.source, job.tables[level % 2], list, tile.first_run, tile.last_run + 1).mark(tile.skip, size);
-    load_marked(job, level, size, keys, sources);
-    auto bins = stage_in_order(keys, size, cut, [&](u32 item) { return sources[item]; });
-    write_row(job.tables[side] + tile.table_at, bins, cut, size);
-    write_staged<ITEMS>(job.entries[side] + tile.offset, size);
+template <class Real>
+__device__ inline void take_bucket(const CellsJob &job) {
+    u32 offset = 0, size = 0;
+    bool halve = false, unsettled = true;
+    if (const Task &task = current_task(); __any_sync(ALL_LANES, task.tile.source.kind == STRIP)) {
+        rank_strip(job, task.tile.source);
+    } else {
+        const Bucket &bucket = task.tile.source;
+        const Runs runs(job, task);
+        const u32 room = block().plan.room;
+        offset = bucket.offset + runs.skipped;
+        // A segment's last bucket may be short of its columns' slots.
+        halve = runs.size > room && runs.size <= bucket.columns * room &&
+                bucket.slots == bucket.columns * u32(bucket.column_slots);
+        unsettled = !halve && (runs.size > room || bucket.slots > 1u << WIDE_BITS);
+        if (__any_sync(ALL_LANES, unsettled)) {
+            plan_split(job, task, runs, offset);
+        } else if (__any_sync(ALL_LANES, runs.size == 0)) {
+#pragma unroll 1
+            for (u32 slot = thread_id(); slot < bucket.slots; slot += THREADS)
+                job.start[bucket.first_slot + slot] = offset + job.index_base;
+        } else if (__any_sync(ALL_LANES, !halve)) {
+            size = runs.size, runs.mark(0, size);
+        }
+    }
+    if (looks_ahead()) move_on(job, halve, unsettled);
+    if (__any_sync(ALL_LANES, size))
+        with_items_for(is_wide(current_task().tile.source) ? ROOM : size,
+                       [&](auto items) { finish_bucket<Real, items.COUNT>(job, offset, size); });
+}
+
+// Orders a tile of a bucket by the next digit, as the first level does with the input.
+template <class Real>
+__device__ inline void split_tile(const CellsJob &job) {
+    u32 keys[ITEMS], sources[ITEMS], ranks[ITEMS], size = current_task().tile.size;
+    Runs(job, current_task()).mark(current_task().tile.skip, size);
+    if (looks_ahead()) look_ahead<Queue::TILES>(job);
+    load_marked(job, size, keys, sources);
+    const Tile &tile = current_task().tile;
+    BinPair bins =
+        BlockRank<THREADS, ITEMS>::rank(keys, ranks, size, tile.shift, tile.bits, block().counters, block().totals);
+    write_row(job.tables[(block().level + 1) % 2] + tile.table_at, bins, {tile.shift, tile.bits}, size);
+    if (has_records()) return write_records<Real>(job, tile.offset, size, keys, sources, ranks);
+    stage(keys, sources, ranks, size);
+    write_out<ITEMS>((Entry *)job.entries[(block().level + 1) % 2] + tile.offset, block().staged, size);
 }

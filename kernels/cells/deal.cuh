@@ -3,23 +3,12 @@
 
 #include "keys.cuh"
 
-// Leaves the entries in `staged`, ordered by the cut's digit.
-template <u32 N, class Source>
-__device__ inline BinPair stage_in_order(const u32 (&keys)[N], u32 size, Cut cut, Source source) {
-    using Rank = BlockRank<THREADS, N>;
-    u32 ranks[N];
-    BinPair bins = Rank::rank(keys, ranks, size, cut.shift, cut.bits, block().counters, block().totals);
-    if (Rank::warp_has_keys(size))
-        FOR_ITEMS (item, N) block().staged[ranks[item]] = {keys[item], source(item)};
-    __syncthreads();
-    return bins;
-}
-
-// For the first level, where an entry's source is its point's index.
+// Leaves ranked entries in `staged`, in order.
 template <u32 N>
-__device__ inline BinPair stage_points(const u32 (&keys)[N], u32 first, u32 size, Cut cut) {
-    return stage_in_order(keys, size, cut,
-                          [own = first + BlockRank<THREADS, N>::first_place()](u32 item) { return own + item * WARP; });
+__device__ inline void stage(const u32 (&keys)[N], const u32 (&sources)[N], const u32 (&ranks)[N], u32 size) {
+    if (BlockRank<THREADS, N>::warp_has_keys(size))
+        FOR_ITEMS (item, N) block().staged[ranks[item]] = {keys[item], sources[item]};
+    __syncthreads();
 }
 
 // A tile's row of the table says where each bin begins, and ends with the tile's size.
@@ -29,22 +18,17 @@ __device__ inline void write_row(u16 *row, BinPair bins, Cut cut, u32 size) {
     if (thread == 0) row[1u << cut.bits] = size;
 }
 
-template <u32 N>
-__device__ inline void write_staged(u64 *to, u32 size) {
-    u32 thread = thread_id();
-    FOR_ITEMS (item, N) {
-        if (int(item * THREADS) < int(size - thread))
-            ((Entry *)to + thread)[item * THREADS] = (block().staged + thread)[item * THREADS];
-    }
-}
-
 template <class Real, u32 N>
 __device__ inline void deal_entries(const CellsJob &job, u32 first, u32 size, u16 *row) {
-    u32 keys[N];
+    using Rank = BlockRank<THREADS, N>;
+    u32 keys[N], ranks[N], indices[N];
     load_keys<Real, N, false>(job, first, size, keys, nullptr);
     Cut cut = block().plan.cut;
-    write_row(row, stage_points(keys, first, size, cut), cut, size);
-    write_staged<N>(job.entries[0] + first, size);
+    write_row(row, Rank::rank(keys, ranks, size, cut.shift, cut.bits, block().counters, block().totals), cut, size);
+    const u32 own = first + Rank::first_place();
+    FOR_ITEMS (item, N) indices[item] = own + item * WARP;
+    stage(keys, indices, ranks, size);
+    write_out<N>((Entry *)job.entries[0] + first, block().staged, size);
 }
 
 // Takes the place of the staged entries and their counters.
@@ -62,8 +46,7 @@ struct RecordTile {
     u32 order[SIZE];
 };
 
-// Also copies the positions, in the same order. Those of a bucket then lie in a few megabytes, which L2 holds while its
-// parts gather them. An entry's source is its own place, so only keys are written.
+// Moves each position and index along with its key: gathering them at the end would be bound by L2's rate of requests.
 template <class Real>
 __device__ inline void deal_records(const CellsJob &job, u32 first, u32 size, u16 *row) {
     using Rank = BlockRank<THREADS, RECORD_ITEMS>;
@@ -77,28 +60,54 @@ __device__ inline void deal_records(const CellsJob &job, u32 first, u32 size, u1
             tile.order[ranks[item]] = (keys[item] << RECORD_PLACE_BITS) + place + item * WARP;
     }
     __syncthreads();
-    u32 thread = thread_id(), *key_to = (u32 *)job.entries[0] + first + thread;
-    auto *record_to = (Record<Real> *)job.records + first + thread;
+    const u32 thread = thread_id();
+    const bool is_short = format_at(0) == Format::SHORT_KEY;
+    auto *record_to = (Record<Real> *)job.records[0] + first + thread;
     FOR_ITEMS (item, parts(tile.SIZE, THREADS)) {
         u32 at = min(thread + item * THREADS, size - 1), packed = tile.order[at],
             place = packed % (1u << RECORD_PLACE_BITS);
         Record<Real> record = {tile.points[place], first + place};
-        if (int(item * THREADS) < int(size - thread))
-            key_to[item * THREADS] = packed >> RECORD_PLACE_BITS, record_to[item * THREADS] = record;
+        if (int(item * THREADS) < int(size - thread)) {
+            record_to[item * THREADS] = record;
+            if (is_short) ((u16 *)job.entries[0] + first + thread)[item * THREADS] = packed >> RECORD_PLACE_BITS;
+            if (!is_short) ((u32 *)job.entries[0] + first + thread)[item * THREADS] = packed >> RECORD_PLACE_BITS;
+        }
     }
     __syncthreads();
 }
 
-// Gives each of the tile's buckets a digit, through a small hash table. NO_KEY if it is too full.
-__device__ inline u32 digit_for(u32 bucket) {
+// Gives each of the tile's buckets a digit, through a small hash table, and puts it in their keys in place of the
+// bucket. A lane speaks for its peers. Returns false if the table is too full.
+__device__ inline bool number_buckets(u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift) {
     constexpr u32 PROBES = 24;
-    u32 digit = bucket * 0x9e3779b9u >> (32 - NEAR_DIGIT);
-#pragma unroll 1
-    for (u32 probe = 0; probe < PROBES; probe++, digit = (digit + 1) % NEAR_BUCKETS) {
-        u32 owner = atomicCAS(&block().bucket_of_digit[digit], NO_KEY, bucket);
-        if (owner == NO_KEY || owner == bucket) return digit;
+    const u32 lanes_above = ~1u << lane_id(), low_bits = WRAPS | ((1u << shift) - 1);
+    auto bucket = [=](u32 key) { return (key & ~WRAPS) >> shift; };
+    auto claim = [](u32 digit, u32 wanted) {
+        u32 owner = atomicCAS(&block().bucket_of_digit[digit], NO_KEY, wanted);
+        return owner == NO_KEY || owner == wanted;
+    };
+    u32 digits[ITEMS], missed = 0;
+    FOR_ITEMS (item, ITEMS) peers[item] = __match_any_sync(ALL_LANES, bucket(keys[item]));
+    FOR_ITEMS (item, ITEMS) {
+        // Padding takes the last digit, which no bucket gets.
+        digits[item] = __umulhi(bucket(keys[item]) * 0x9e3779b9u, NEAR_BUCKETS - 1);
+        if (keys[item] == NO_KEY) digits[item] = NEAR_BUCKETS - 1;
+        bool speaks = !(peers[item] & lanes_above) && keys[item] != NO_KEY;
+        if (speaks && !claim(digits[item], bucket(keys[item]))) missed |= 1u << item;
     }
-    return NO_KEY;
+    bool fits = true;
+    if (__any_sync(ALL_LANES, missed)) {
+        FOR_ITEMS (item, ITEMS) {
+#pragma unroll 1
+            for (u32 probe = 0; missed >> item & 1 && fits; fits = ++probe < PROBES) {
+                digits[item] = (digits[item] + 1) % (NEAR_BUCKETS - 1);
+                if (claim(digits[item], bucket(keys[item]))) break;
+            }
+            digits[item] = __shfl_sync(ALL_LANES, digits[item], 31 - __clz(peers[item]));
+        }
+    }
+    FOR_ITEMS (item, ITEMS) keys[item] = (keys[item] & low_bits) | digits[item] << shift;
+    return fits;
 }
 
 // A tile of nearly ordered input touches few of the final buckets, so it goes to those at once and adds its runs to
@@ -106,56 +115,62 @@ __device__ inline u32 digit_for(u32 bucket) {
 template <class Real>
 __device__ inline bool deal_near(const CellsJob &job, u32 first, u32 size) {
     using Rank = BlockRank<THREADS, ITEMS>;
-    u32 keys[ITEMS], shift = block().plan.last_shift;
-    bool failed = thread_id() == 0 && *(volatile u32 *)&job.progress->lists_overflowed;
-    if (thread_id() < NEAR_BUCKETS) block().bucket_of_digit[thread_id()] = NO_KEY;
-    __syncthreads();
+    u32 keys[ITEMS], ranks[ITEMS] = {};
     load_keys<Real, ITEMS, false>(job, first, size, keys, nullptr);
-    if (Rank::warp_has_keys(size)) {
-        u32 low_bits = WRAPS | ((1u << shift) - 1), missed = 0;
-        auto bucket = [=](u32 key) { return (key & ~WRAPS) >> shift; };
-        FOR_ITEMS (item, ITEMS) {
-            u32 key = keys[item], leader = 31 - __clz(__match_any_sync(ALL_LANES, bucket(key))), digit = 0;
-            if (leader == lane_id() && key != NO_KEY) digit = digit_for(bucket(key));
-            digit = __shfl_sync(ALL_LANES, digit, leader), missed |= digit;
-            keys[item] = (key & low_bits) | digit << shift;
-        }
-        Rank::pad(keys, size), failed |= missed == NO_KEY;
-    }
-    BinPair bins = stage_points(keys, first, size, {shift, NEAR_DIGIT});
-    if (2 * thread_id() < NEAR_BUCKETS) {
+    const u32 shift = block().plan.last_shift;
+    if (__syncthreads_or(Rank::warp_has_keys(size) && !number_buckets(keys, ranks, shift))) return false;
+    BinPair bins = Rank::rank_among_peers(keys, ranks, size, shift, NEAR_DIGIT, block().counters, block().totals);
+
+    // The atomics are under way while the entries are written.
+    u32 buckets[2] = {NO_KEY, NO_KEY}, places[2] = {}, failed = 0;
+    const Run runs[2] = {{first + bins.begin[0], bins.begin[1] - bins.begin[0]},
+                         {first + bins.begin[1], bins.end - bins.begin[1]}};
+    if (u32 thread = thread_id(); 2 * thread < NEAR_BUCKETS) {
         FOR_ITEMS (half, 2) {
-            u32 bucket = block().bucket_of_digit[2 * thread_id() + half];
-            Run run = {first + bins.begin[half], (half ? bins.end : bins.begin[1]) - bins.begin[half]};
-            if (bucket == NO_KEY) continue;
-            u32 place = atomicAdd((unsigned long long *)job.list_sizes + bucket, 1ull << 32 | run.size) >> 32;
-            failed |= place >= LIST_RUNS;
-            if (place < LIST_RUNS) ((Run *)job.lists)[u64(bucket) * LIST_RUNS + place] = run;
+            buckets[half] = block().bucket_of_digit[2 * thread + half],
+            block().bucket_of_digit[2 * thread + half] = NO_KEY;
+            auto *sizes = (unsigned long long *)job.list_sizes + buckets[half];
+            if (buckets[half] != NO_KEY) places[half] = atomicAdd(sizes, 1ull << 32 | runs[half].size) >> 32;
+        }
+        if (thread == 0) failed = *(volatile u32 *)&job.progress->lists_overflowed;
+    }
+    u32 *words = (u32 *)block().staged;
+    if (u32 place = Rank::first_place() + NEAR_BIAS; Rank::warp_has_keys(size)) {
+        FOR_ITEMS (item, ITEMS) {
+            u32 kept = keys[item] & (WRAPS | ((1u << shift) - 1));
+            words[ranks[item]] = kept + ((place + item * WARP - ranks[item]) << NEAR_SHIFT);
         }
     }
-    write_staged<ITEMS>(job.entries[0] + first, size);
-    if (failed) job.progress->lists_overflowed = 1;
+    __syncthreads();
+    write_out<ITEMS>((u32 *)job.entries[0] + first, words, size);
+    FOR_ITEMS (half, 2) {
+        failed |= places[half] >= LIST_RUNS;
+        if (buckets[half] != NO_KEY && !failed)
+            ((Run *)job.lists)[u64(buckets[half]) * LIST_RUNS + places[half]] = runs[half];
+    }
     return !__syncthreads_or(failed);
 }
 
 template <class Real>
 __device__ inline void deal(const CellsJob &job) {
     const Plan &plan = block().plan;
-    for (u32 tile = blockIdx.x; tile < plan.tiles; tile += gridDim.x) {
-        u32 first = tile * plan.tile_size, size = min(plan.tile_size, plan.count - first);
-        u32 table_at = tile * plan.cut.table_stride();
-        if (plan.deal == Deal::NEAR) {
-            if (!deal_near<Real>(job, first, size)) return;
-            continue;
+    for (u32 tile = blockIdx.x; __any_sync(ALL_LANES, tile < plan.tiles); tile = block().next_tile[warp_id()]) {
+        __syncwarp();
+        if (lane_id() == 0) block().next_tile[warp_id()] = tile + gridDim.x;
+        const u32 first = tile * plan.tile_size, size = min(plan.tile_size, plan.count - first);
+        if (__any_sync(ALL_LANES, plan.deal == Deal::NEAR)) {
+            if (deal_near<Real>(job, first, size)) continue;
+            job.progress->lists_overflowed = 1;
+            return;
         }
+        const u32 table_at = tile * plan.cut.table_stride();
         if (plan.cut.shift == 0 && thread_id() == 0)
             job.tiles[0][tile] = {{}, 0, 0, 0, size, first, table_at, 0, plan.cut.bits};
-        if (plan.deal == Deal::RECORDS) {
+        if (__any_sync(ALL_LANES, plan.deal == Deal::RECORDS)) {
             deal_records<Real>(job, first, size, job.tables[0] + table_at);
-        } else if (plan.tile_size <= THREADS * FEW_ITEMS) {
-            deal_entries<Real, FEW_ITEMS>(job, first, size, job.tables[0] + table_at);
         } else {
-            deal_entries<Real, ITEMS>(job, first, size, job.tables[0] + table_at);
+            with_items_for(
+                size, [&](auto items) { deal_entries<Real, items.COUNT>(job, first, size, job.tables[0] + table_at); });
         }
     }
 }

@@ -36,7 +36,11 @@ __device__ inline u32 key_of(const CellsJob &job, u32 index, Point<Real> *kept) 
     return cellfold_grid_slot(&block().grid, &location) | (wraps ? WRAPS : 0);
 }
 
-// `key_of` for a point inside a plain grid, in a tenth of the instructions. Any other point gets NO_KEY.
+// Adding 2^52 while rounding down leaves the floor in the low word. The high word is this if the floor fits there.
+constexpr u32 FLOORED_HIGH_WORD = 0x43300000;
+__device__ inline double floor_in_low_word(double value) { return __dadd_rd(value, 0x1p52); }
+
+// `key_of` for a point inside a dense Cartesian grid, in a tenth of the instructions. Any other point gets NO_KEY.
 struct PlainGrid {
     double offset[3], scale[3];
     u32 cells[3];
@@ -44,6 +48,7 @@ struct PlainGrid {
     __device__ explicit PlainGrid(const cellfold_grid &grid) {
         FOR_ITEMS (a, 3)
             offset[a] = grid.axes[a].offset, scale[a] = grid.axes[a].scale[0], cells[a] = grid.axes[a].cells;
+        if (grid.layout != CELLFOLD_GRID_DENSE) cells[0] = 0;
         if (grid.dimensions == 2) offset[2] = -DBL_MAX, scale[2] = 0;  // whatever a PointReader gives as z
     }
 
@@ -52,18 +57,46 @@ struct PlainGrid {
         const Real position[3] = {point.x, point.y, point.z};
         u32 cell[3], signs = 0, high_words = 0;
         FOR_ITEMS (a, 3) {
-            // Adding 2^52 while rounding down leaves the floor in the low word, and the high word as it was.
-            double depth = position[a] - offset[a], floored = __dadd_rd(depth * scale[a], 0x1p52);
+            double depth = position[a] - offset[a], floored = floor_in_low_word(depth * scale[a]);
             cell[a] = __double2loint(floored), signs |= __double2hiint(depth), high_words |= __double2hiint(floored);
         }
         u32 key = cell[0] + cells[0] * (cell[1] + cells[1] * cell[2]);
         // Written out, since the compiler would not chain the comparisons.
-        asm("{ .reg .pred in; setp.eq.u32 in, %1, 0x43300000; setp.lt.and.u32 in, %2, %3, in;\n"
+        asm("{ .reg .pred in; setp.eq.u32 in, %1, %8; setp.lt.and.u32 in, %2, %3, in;\n"
             "  setp.lt.and.u32 in, %4, %5, in; setp.lt.and.u32 in, %6, %7, in; selp.u32 %0, %0, 0xffffffff, in; }"
             : "+r"(key)
             : "r"(high_words | (signs & 1u << 31)), "r"(cell[0]), "r"(cells[0]), "r"(cell[1]), "r"(cells[1]),
-              "r"(cell[2]), "r"(cells[2]));
+              "r"(cell[2]), "r"(cells[2]), "n"(FLOORED_HIGH_WORD));
         return key;
+    }
+};
+
+// The same for a dense grid of any shape, an axis at a time, from the last. In 2D the normals have no z.
+struct SkewedAxis {
+    double normal[3], offset, scale;
+    u32 cells;
+
+    __device__ explicit SkewedAxis(const cellfold_grid_axis &axis)
+        : normal{axis.normal[0], axis.normal[1], axis.normal[2]},
+          offset(axis.offset),
+          scale(axis.scale[0]),
+          cells(axis.cells) {}
+
+    // Converts afresh for each axis, since there are no registers to keep the doubles in.
+    __device__ static double widened(double value) { return value; }
+    __device__ static double widened(float value) {
+        double wide;
+        asm volatile("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
+        return wide;
+    }
+
+    template <class Real>
+    __device__ u32 extend(u32 key, Point<Real> point) const {
+        const double position[3] = {widened(point.x), widened(point.y), widened(point.z)};
+        double depth = cellfold_dot_(normal, position) - offset, floored = floor_in_low_word(depth * scale);
+        u32 cell = __double2loint(floored),
+            high_word = __double2hiint(floored) | ((__double2hiint(depth) | key) & 1u << 31);
+        return high_word == FLOORED_HIGH_WORD && cell < cells ? key * cells + cell : NO_KEY;
     }
 };
 
@@ -76,20 +109,33 @@ __device__ inline void load_keys(const CellsJob &job, u32 first, u32 size, u32 (
     // Lanes past the end repeat the last point, so that no load waits on a branch.
     const u32 place = Rank::first_place(), last = first + size - 1;
     auto index = [=, own = first + place](u32 item) { return min(own + item * WARP, last); };
-    if (!job.ids || KEEP) {
-        constexpr u32 BATCH = sizeof(Real) == 4 ? N : (N + 1) / 2;
-        PointReader<Real> reader(job.points);
+    auto in_batches = [&](auto items, auto place_batch) {
+        constexpr u32 BATCH = items.COUNT;
+        const PointReader<Real> reader(job.points);
 #pragma unroll
         for (u32 batch = 0; batch < N; batch += BATCH) {
             Point<Real> points[BATCH];
-            FOR_ITEMS (at, min(BATCH, N - batch)) points[at] = reader[index(batch + at)];
-            PlainGrid grid(block().grid);
-            if (!block().plan.plain_grid) grid.cells[0] = 0;
-            FOR_ITEMS (at, min(BATCH, N - batch)) {
-                if (KEEP) kept[place + (batch + at) * WARP] = points[at];
-                keys[batch + at] = grid.key(points[at]);
-            }
+            FOR_ITEMS (at, BATCH) points[at] = reader[index(batch + at)];
+            if (KEEP)
+                FOR_ITEMS (at, BATCH) kept[place + (batch + at) * WARP] = points[at];
+            place_batch(points, keys + batch);
         }
+    };
+    constexpr u32 HALF = N > 5 ? N / 2 : N, WHOLE = sizeof(Real) == 4 ? N : HALF;
+    if (block().plan.is_skewed) {
+        in_batches(Items<HALF>(), [&](const Point<Real>(&points)[HALF], u32 *found) {
+            FOR_ITEMS (at, HALF) found[at] = 0;
+#pragma unroll 1
+            for (int a = job.points.dimensions - 1; a >= 0; a--) {
+                const SkewedAxis axis(block().grid.axes[a]);
+                FOR_ITEMS (at, HALF) found[at] = axis.extend(found[at], points[at]);
+            }
+        });
+    } else if (!job.ids || KEEP) {
+        in_batches(Items<WHOLE>(), [&](const Point<Real>(&points)[WHOLE], u32 *found) {
+            const PlainGrid grid(block().grid);
+            FOR_ITEMS (at, WHOLE) found[at] = grid.key(points[at]);
+        });
     }
     if (job.ids) {
         FOR_ITEMS (item, N) keys[item] = __ldg((const u32 *)(job.ids + index(item) * job.id_stride)) - job.index_base;

@@ -1,7 +1,7 @@
 //! Cell lists on the GPU: sizes the scratch and launches `kernels/cells.cu`, which describes the algorithm.
 
 use super::job::{Bucket, CellsJob, Progress, Tile};
-use super::job::{FILL, FIXED_SHARED_BYTES, LIST_RUNS, ROOM, THREADS, WIDEST_DIGIT};
+use super::job::{FIXED_SHARED_BYTES, LIST_RUNS, ROOM, SPLIT_TILE, THREADS, WIDEST_DIGIT};
 use super::{Build, FAULTS, Outputs, Room};
 use crate::geometry::Scalar;
 use crate::geometry::job::RawPoints;
@@ -11,8 +11,8 @@ use crate::runtime::{Buffer, Context, Result};
 use std::ptr::null;
 use std::sync::Arc;
 
-/// Small inputs spread over blocks at this rate: fewer would lengthen each block's work, more the barriers.
-const POINTS_PER_BLOCK: u32 = 1280;
+/// Small inputs spread thinly until each SM has a block. More blocks slow the barriers, so they come at this rate.
+const POINTS_PER_BLOCK: u32 = 2048;
 const SLOTS_PER_BLOCK: u32 = 2048;
 
 pub struct Builder {
@@ -21,16 +21,19 @@ pub struct Builder {
 
     /// Positions of more bytes than this no longer stay in L2 while they are gathered at random.
     cached_bytes: usize,
+    /// The shared memory that holds a block's entries and counters, or else its records.
+    work_bytes: u32,
     faults: FaultSink,
     /// A `Progress`, as words.
     progress: Buffer<u32>,
     block_bounds: Buffer<f64>,
+    /// Entries; or keys, and after them records.
     entries: [Buffer<u64>; 2],
     tables: [Buffer<u16>; 2],
     tiles: [Buffer<Tile>; 2],
     buckets: [Buffer<Bucket>; 2],
     moves: Buffer<u32>,
-    records: Buffer<u8>,
+
     lists: Buffer<u64>,
     list_sizes: Buffer<u64>,
 }
@@ -53,6 +56,7 @@ impl Builder {
             for_f32: kernel(c"build_cells_f32")?,
             for_f64: kernel(c"build_cells_f64")?,
             cached_bytes: gpu.limits().l2_bytes as usize / 2,
+            work_bytes: shared_bytes(widest_digit) - FIXED_SHARED_BYTES + 8 * ROOM,
             faults: gpu.fault_sink(&FAULTS),
             progress: Buffer::new(context),
             block_bounds: Buffer::new(context),
@@ -61,7 +65,7 @@ impl Builder {
             tiles: pair(context),
             buckets: pair(context),
             moves: Buffer::new(context),
-            records: Buffer::new(context),
+
             lists: Buffer::new(context),
             list_sizes: Buffer::new(context),
         };
@@ -72,7 +76,8 @@ impl Builder {
     }
 
     fn blocks(kernel: &Kernel, count: u32, slots: u32) -> u32 {
-        count.div_ceil(POINTS_PER_BLOCK).max(slots / SLOTS_PER_BLOCK).clamp(1, kernel.resident_blocks)
+        let thinly = count.div_ceil(THREADS).min(kernel.resident_blocks / 2);
+        count.div_ceil(POINTS_PER_BLOCK).max(thinly).max(slots / SLOTS_PER_BLOCK).clamp(1, kernel.resident_blocks)
     }
 
     /// Room for the worst that any distribution asks of one level.
@@ -80,15 +85,21 @@ impl Builder {
         let Room { count, slots, position_bytes } = room;
         let blocks = |kernel| Self::blocks(kernel, count as u32, slots as u32) as usize;
         let blocks = blocks(&self.for_f32).max(blocks(&self.for_f64));
-        let (row, full_tiles) = ((1 << WIDEST_DIGIT) + 2, count / ROOM as usize);
+        // A record is four scalars, whatever the dimensions.
+        let scalar_bytes = if position_bytes > 12 { 8 } else { position_bytes.min(4) };
+        let (entry_words, tile) = match count >= self.records_from(scalar_bytes) {
+            true => (Self::key_words(count) + count * scalar_bytes / 2, self.record_room(scalar_bytes) / 9 * 8),
+            false => (count, SPLIT_TILE),
+        };
+        let (row, full_tiles) = ((1 << WIDEST_DIGIT) + 2, count / tile as usize);
         // A bucket is split if it has over ROOM entries, or else too many slots, which leaves it one tile.
         let wide_buckets = (slots >> (WIDEST_DIGIT - 1)) + 1;
         let first_tiles = full_tiles + blocks.min(count / THREADS as usize) + 1;
-        let table = (first_tiles * row).max(2 * full_tiles * row + 8 * wide_buckets);
-        let even_buckets = count / (FILL as usize / 2) + 2 * wide_buckets;
+        let table = (first_tiles * row).max(2 * full_tiles * row + 32 * wide_buckets);
+        let even_buckets = count / (tile as usize * 15 / 32) + 2 * wide_buckets;
         let lists = even_buckets.min(count / LIST_RUNS as usize);
         for side in 0..2 {
-            self.entries[side].reserve(count)?;
+            self.entries[side].reserve(entry_words)?;
             self.tables[side].reserve(table)?;
             self.tiles[side].reserve(first_tiles.max(2 * full_tiles + wide_buckets))?;
             self.buckets[side].reserve(even_buckets + full_tiles * row / 32 + full_tiles)?;
@@ -97,10 +108,18 @@ impl Builder {
         self.lists.reserve(lists * LIST_RUNS as usize)?;
         self.list_sizes.reserve(lists)?;
         self.block_bounds.reserve(6 * blocks)?;
-        // A record is four scalars, whatever the dimensions.
-        let scalar_bytes = if position_bytes > 12 { 8 } else { position_bytes.min(4) };
-        self.records.reserve(if count >= self.records_from(scalar_bytes) { 4 * scalar_bytes * count } else { 0 })?;
+
         Ok(())
+    }
+
+    /// The words before the records, which start on a line.
+    fn key_words(count: usize) -> usize {
+        count.div_ceil(2).next_multiple_of(16)
+    }
+
+    /// A few short of what fits, since the results are staged with their alignment.
+    fn record_room(&self, scalar_bytes: usize) -> u32 {
+        self.work_bytes / (4 * scalar_bytes.max(4) as u32) - 4
     }
 
     fn records_from(&self, scalar_bytes: usize) -> usize {
@@ -112,7 +131,7 @@ impl Builder {
             self.entries[at].bytes() + self.tables[at].bytes() + self.tiles[at].bytes() + self.buckets[at].bytes()
         };
         let small = self.progress.bytes() + self.block_bounds.bytes() + self.list_sizes.bytes();
-        side(0) + side(1) + self.moves.bytes() + self.records.bytes() + self.lists.bytes() + small
+        side(0) + side(1) + self.moves.bytes() + self.lists.bytes() + small
     }
 
     pub fn build(&mut self, gpu: &Gpu, build: &Build, outputs: &Outputs) -> Result<()> {
@@ -128,6 +147,7 @@ impl Builder {
             index_base: options.index_base,
 
             records_from: self.records_from(if options.keep_positions { grid.scalar_bytes as usize } else { 0 }) as u32,
+            record_room: self.record_room(grid.scalar_bytes as usize),
             list_capacity: self.list_sizes.capacity().min(self.lists.capacity() / LIST_RUNS as usize) as u32,
             start: outputs.start.pointer(),
             index: outputs.index.pointer(),
@@ -140,7 +160,8 @@ impl Builder {
             tiles: pointers(&self.tiles),
             buckets: pointers(&self.buckets),
             moves: self.moves.pointer(),
-            records: self.records.pointer(),
+            records: pointers(&self.entries)
+                .map(|keys| keys.wrapping_add(Self::key_words(grid.capacity as usize)).cast()),
             lists: self.lists.pointer(),
             list_sizes: self.list_sizes.pointer(),
             block_bounds: self.block_bounds.pointer(),

@@ -13,11 +13,12 @@ pub const THREADS: u32 = 512;
 pub const ITEMS: u32 = 10;
 /// The entries that a block holds: a tile, or a bucket that it can finish.
 pub const ROOM: u32 = THREADS * ITEMS;
-/// Buckets are cut so that their mean size is at most this, and over half of it.
-pub const FILL: u32 = ROOM * 9 / 10;
+
+/// A split bucket's tiles leave a warp free to look ahead.
+pub const SPLIT_TILE: u32 = ROOM - 32 * ITEMS;
 /// Shared memory but for the ranking counters: the entries, and a few kilobytes of bookkeeping.
-pub const FIXED_SHARED_BYTES: u32 = 8 * ROOM + 7168;
-/// The widest digit, which is also the most cells that a finished bucket has. Cards short of shared memory use less.
+pub const FIXED_SHARED_BYTES: u32 = 8 * ROOM + 8192;
+/// The widest digit that a block ranks at once. Cards short of shared memory use less.
 pub const WIDEST_DIGIT: u32 = 10;
 /// Splits take 5 bits or more until the last two.
 pub const MAX_LEVELS: u32 = 9;
@@ -38,10 +39,13 @@ pub struct Bucket {
     pub table_at: u32,
     pub table_stride: u32,
     /// A `BucketKind` of the kernel.
-    pub kind: u32,
+    pub kind: u8,
+    /// How many columns of the table it spans, and the slots of each if that is more than one.
+    pub columns: u8,
+    pub column_slots: u16,
 }
 
-/// Up to `ROOM` consecutive entries of a bucket that is being split.
+/// Up to `SPLIT_TILE` consecutive entries of a bucket that is being split.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Tile {
@@ -68,6 +72,8 @@ pub struct LevelCounts {
     pub crowded_segments: u32,
     pub tile_tickets: u32,
     pub bucket_tickets: u32,
+    /// How many of this level's own buckets need no more levels, and whether any does.
+    pub settled: u32,
 }
 
 /// The kernel leaves the two flags zero.
@@ -92,8 +98,10 @@ pub struct CellsJob {
     pub skip: *const u32,
     pub index_base: u32,
 
-    /// From this count, shuffled positions are copied into `records`.
+    /// From this count, shuffled positions travel with their keys, as records.
     pub records_from: u32,
+    /// How many records a block holds, in the place of its entries and counters.
+    pub record_room: u32,
     /// How many buckets `lists` has room for.
     pub list_capacity: u32,
 
@@ -104,13 +112,15 @@ pub struct CellsJob {
     pub built_grid: *mut cellfold_grid,
 
     pub progress: *mut Progress,
+    /// Entries, or only their keys where there are records.
     pub entries: [*mut u64; 2],
+    pub records: [*mut u8; 2],
     pub tables: [*mut u16; 2],
     pub tiles: [*mut Tile; 2],
     pub buckets: [*mut Bucket; 2],
     /// Beside the table of a crowded segment: what to add to an entry's place in its tile to get its rank.
     pub moves: *mut u32,
-    pub records: *mut u8,
+
     pub lists: *mut u64,
     /// A bucket's entries in the low half, and its runs in the high half.
     pub list_sizes: *mut u64,

@@ -265,6 +265,10 @@ impl CellList {
         let mut grid = Grid::over(&frame, width, cell_counts)?;
         let mut slots = self.slot_limit(count, frame.needs_fit()) as u32;
         if !frame.needs_fit() {
+            // Hashed cells fill their slots evenly, and do with as few as a fitted grid has.
+            if grid.cell_count() > f64::from(slots) {
+                slots = self.slot_limit(count, true) as u32;
+            }
             grid.assign_slots(slots);
             slots = grid.cell_slots;
         }
