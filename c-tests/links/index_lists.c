@@ -132,6 +132,20 @@ TEST(links_take_far_more_lists_than_nodes) {
     cellfold_lists_destroy(flat);
 }
 
+/* As in a clustered system: nearly all heads are empty, and the lists of one thread's share hold nearly all nodes. */
+CPU_TEST(links_take_lists_that_crowd_in_one_part_of_the_heads) {
+    if (quick_run()) return;
+    uint64_t seed = 7;
+    pool lists = make_pool(&seed, 1100000, NEARBY, 40, NO_STRAYS), crowded = lists;
+    crowded.list_count = lists.count;
+    crowded.heads = host_memory(crowded.list_count * sizeof(int64_t));
+    for (uint32_t list = 0; list < crowded.list_count; list++)
+        crowded.heads[list] = list - 200000 < lists.list_count ? lists.heads[list - 200000] : POOL_END;
+    cellfold_lists *flat = create_lists(context, 0, 0);
+    check_pool(context, flat, &crowded, seed);
+    cellfold_lists_destroy(flat);
+}
+
 /* The mean length says nothing of the longest. */
 TEST(links_take_one_long_list_among_many_short_ones) {
     uint64_t seed = 4;

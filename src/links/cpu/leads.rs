@@ -1,19 +1,18 @@
 //! Leads: each list from its head up to and with its first splitter, which is all of most short lists. Walking them
 //! gives each list its length, and each run its list.
 
-use super::marks::{Layer, Marks};
-use super::queue::{BATCH, Queue, Stops};
+use super::marks::Marks;
+use super::queue::{BATCH, Queue};
 use super::runs::GROUP_BITS;
 use super::walker::Run;
 use super::{GRAIN, Heads, SPLITTER};
 use crate::links::job::{LINKS_BAD, LINKS_END};
 use crate::runtime::{Executor, Result, SharedSlice, error, simd};
 use fearless_simd::dispatch;
+use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-/// By chance a lead is this long once in e^64 times, so it has met a cycle.
-const LONGEST_LEAD: u32 = 64 << GROUP_BITS;
 /// The nodes that each of several tasks queues before all stop to work out their offsets.
 const WAVE_NODES: usize = GRAIN;
 
@@ -57,32 +56,38 @@ impl Course<'_> {
 #[derive(Default)]
 struct Share {
     queue: Queue,
+    /// Where each of the first batches ends in the queue. Those that it had no room to keep are walked again.
+    kept_ends: Vec<usize>,
     /// The whole length of its lists, and later their place in the order.
     listed: usize,
 }
 
 impl Share {
+    /// Queues the leads of a batch of lists from `first` on, and returns their end.
+    fn walk(&mut self, course: &Course, lists: Range<usize>, first: usize) -> Result<usize, GaveUp> {
+        let heads = &mut [0; BATCH][..lists.len()];
+        course.heads.read(lists.start, heads);
+        let end = dispatch!(simd::level(), simd => {
+            let has_bad_head = heads.iter().fold(false, |any, &head| any | (head == LINKS_BAD));
+            self.queue.walk(simd, course.links, heads, first).filter(|_| !has_bad_head)
+        });
+        end.ok_or(GaveUp)
+    }
+
     /// Walks the leads of the lists from `first_list` on, checks the lists, and gives their lengths.
-    fn measure(
-        &mut self,
-        course: &Course,
-        last_nodes: Layer,
-        first_list: usize,
-        lengths: &mut [u32],
-    ) -> Result<(), GaveUp> {
-        let (mut stops, mut listed) = (Stops::new(), 0);
-        self.queue.clear();
-        for (lengths, first_list) in lengths.chunks_mut(BATCH).zip((first_list..).step_by(BATCH)) {
-            course.heads.read(first_list, lengths);
-            let heads = &*lengths;
-            let walked = dispatch!(simd::level(), simd => {
-                let has_bad_head = heads.iter().fold(false, |any, &head| any | (head == LINKS_BAD));
-                self.queue.walk(simd, course.links, heads, LONGEST_LEAD, &mut stops).filter(|()| !has_bad_head)
-            });
-            walked.ok_or(GaveUp)?;
+    fn measure(&mut self, course: &Course, task: usize, first_list: usize, lengths: &mut [u32]) -> Result<(), GaveUp> {
+        let (last_nodes, mut listed) = (course.last_nodes.layer(task), 0);
+        let most_kept = task_nodes(course.links.len(), course.last_nodes.tasks) * 9 / 8;
+        self.kept_ends.clear();
+        for (batch, lengths) in lengths.chunks_mut(BATCH).enumerate() {
+            let (first_list, kept) = (first_list + batch * BATCH, self.kept_ends.last().copied().unwrap_or(0));
+            let end = self.walk(course, first_list..first_list + lengths.len(), kept)?;
+            if batch == self.kept_ends.len() && (batch == 0 || end <= most_kept) {
+                self.kept_ends.push(end);
+            }
             lengths.fill(0);
-            for (slot, mut length, mut last) in stops.iter() {
-                let mut ending = course.links[last as usize];
+            for (slot, rank, mut last) in self.queue.stops() {
+                let (mut length, mut ending) = (rank + 1, course.links[last as usize]);
                 if ending == SPLITTER {
                     (length, last, ending) = course.follow_runs(first_list + slot, length, last)?;
                 }
@@ -97,11 +102,40 @@ impl Share {
         self.listed = listed;
         Ok(())
     }
+
+    /// Turns the lengths of the measured lists into their ends, and writes their leads.
+    ///
+    /// # Safety
+    /// `order` has room for the lists, and nothing else uses that part meanwhile.
+    unsafe fn put(
+        &mut self,
+        course: &Course,
+        first_list: usize,
+        lengths: &mut [u32],
+        order: SharedSlice<u32>,
+        base: u32,
+    ) -> Result<(), GaveUp> {
+        let (mut places, mut place, mut queued) = ([0; BATCH], self.listed as u32, 0..0);
+        for (batch, lengths) in lengths.chunks_mut(BATCH).enumerate() {
+            let first_list = first_list + batch * BATCH;
+            queued = match self.kept_ends.get(batch) {
+                Some(&end) => queued.end..end,
+                None => 0..self.walk(course, first_list..first_list + lengths.len(), 0)?,
+            };
+            for (length, own) in lengths.iter_mut().zip(&mut places) {
+                (*own, place) = (place, place + *length);
+                *length = place + base;
+            }
+            // SAFETY: the caller's promise, and no list is shorter than its lead.
+            unsafe { self.queue.put(queued.clone(), &places, order, base) };
+        }
+        Ok(())
+    }
 }
 
 /// The most that a task should queue, so that all queues together take little more than a byte a node.
 fn task_nodes(count: usize, tasks: usize) -> usize {
-    count / tasks / 8
+    (count / tasks / 8).min(WAVE_NODES)
 }
 
 /// The nodes that decide how many tasks walk the leads. Each is woken twice a wave, so a wave must be worth that.
@@ -119,12 +153,12 @@ impl Leads {
         (0..self.shares.len()).map(|task| self.share(task).queue.bytes()).sum()
     }
 
-    /// Room for the usual wave. Lists that are far longer in one part of `heads` than in the rest may need more.
+    /// Room for the usual wave. A batch of lists that are far longer than the rest may need more.
     pub fn reserve(&mut self, executor: &Executor, count: usize) -> Result<()> {
         let tasks = executor.threads_for(work(count, count), GRAIN);
         self.shares.resize_with(self.shares.len().max(tasks), Mutex::default);
-        let room = task_nodes(count, tasks).min(WAVE_NODES) * 9 / 8;
-        let made = (0..tasks).try_for_each(|task| self.share(task).queue.make_room(room));
+        let room = task_nodes(count, tasks) * 9 / 8;
+        let made = (0..tasks).try_for_each(|task| self.share(task).queue.reserve(room));
         made.ok_or_else(|| error!(OutOfMemory, "no host memory is left to queue {room} nodes; free some"))
     }
 
@@ -155,7 +189,7 @@ impl Leads {
             executor.try_run(tasks, |task| {
                 // SAFETY: each task has lists of its own.
                 let lengths = unsafe { ends.part(lists_of(task)) };
-                self.share(task).measure(&course, course.last_nodes.layer(task), lists_of(task).start, lengths)
+                self.share(task).measure(&course, task, lists_of(task).start, lengths)
             })?;
             for mut share in (0..tasks).map(|task| self.share(task)) {
                 listed += std::mem::replace(&mut share.listed, listed);
@@ -163,11 +197,10 @@ impl Leads {
             if listed > count {
                 return Err(GaveUp);
             }
-            executor.run(tasks, |task| {
-                let share = self.share(task);
+            executor.try_run(tasks, |task| {
                 // SAFETY: as above, and the lists' places follow from their lengths.
-                unsafe { share.queue.put(ends.part(lists_of(task)), share.listed as u32, order, base) };
-            });
+                unsafe { self.share(task).put(&course, lists_of(task).start, ends.part(lists_of(task)), order, base) }
+            })?;
         }
         course.last_nodes.merge(executor).map_or(Ok(listed), |_| Err(GaveUp))
     }

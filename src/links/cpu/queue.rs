@@ -4,135 +4,116 @@
 use super::VISITED;
 use crate::runtime::SharedSlice;
 use fearless_simd::prelude::*;
+use std::ops::Range;
 
 pub(super) const BATCH: usize = 512;
-/// Whole vectors are loaded and stored, so arrays have this much to spare.
-const OVERRUN: usize = 16;
+/// A round's entries, and room to load and store whole vectors.
+const ROUND: usize = BATCH + 16;
 /// A tag holds a node's rank above its list's place in the batch.
 const RANK_SHIFT: u32 = 16;
+/// By chance a list goes this far without a splitter once in e^64 times, so it has met a cycle.
+const MOST_ROUNDS: u32 = 64 << super::runs::GROUP_BITS;
 
-type Round = [u32; BATCH + OVERRUN];
-
-/// The node at which each list that is not empty has stopped, in no order.
-pub(super) struct Stops {
-    nodes: Round,
-    tags: Round,
-    count: usize,
-}
-
-impl Stops {
-    pub fn new() -> Self {
-        Self { nodes: [0; BATCH + OVERRUN], tags: [0; BATCH + OVERRUN], count: 0 }
-    }
-
-    /// Each list's place in the batch, the number of nodes walked, and the last of them.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, u32, u32)> {
-        let stops = self.tags.iter().zip(&self.nodes).take(self.count);
-        stops.map(|(&tag, &node)| (tag as usize % BATCH, (tag >> RANK_SHIFT) + 1, node))
-    }
-}
-
-/// Every node that has been met, batch after batch.
 #[derive(Default)]
-pub(super) struct Queue {
+struct Entries {
     nodes: Vec<u32>,
     tags: Vec<u32>,
-    batch_ends: Vec<usize>,
 }
 
-impl Queue {
-    pub fn bytes(&self) -> usize {
-        (self.nodes.capacity() + self.tags.capacity()) * size_of::<u32>()
-    }
-
-    pub fn clear(&mut self) {
-        self.batch_ends.clear();
-    }
-
-    /// For `count` nodes and one more round.
+impl Entries {
+    /// For `count` entries and one more round.
     #[inline(always)]
-    pub fn make_room(&mut self, count: usize) -> Option<()> {
-        let length = count + BATCH + OVERRUN;
-        if length > self.tags.len() {
+    fn make_room(&mut self, count: usize) -> Option<()> {
+        if count + ROUND > self.tags.len() {
+            let length = count + count / 8 + ROUND;
             for words in [&mut self.nodes, &mut self.tags] {
-                words.try_reserve_exact((length + length / 8).saturating_sub(words.len())).ok()?;
-                words.resize(words.capacity().min(length + length / 8), 0);
+                words.try_reserve_exact(length.saturating_sub(words.len())).ok()?;
+                words.resize(length, 0);
             }
         }
         Some(())
     }
 
-    /// Walks from each head until a link is not a node. Gives up after `most_rounds`, which is below 2^16, when it has
-    /// met more nodes than there are, or without memory.
+    /// Stores the chosen lanes from `at` on, and counts them.
     #[inline(always)]
-    pub fn walk<S: Simd>(
-        &mut self,
-        simd: S,
-        links: &[u32],
-        heads: &[u32],
-        most_rounds: u32,
-        stops: &mut Stops,
-    ) -> Option<()> {
-        let lanes = S::u32s::LEN;
-        let first = self.batch_ends.last().copied().unwrap_or(0);
-        let (mut round, mut followers): (_, Round) = (first..first, [VISITED; BATCH + OVERRUN]);
-        self.make_room(first)?;
+    fn append<S: Simd>(&mut self, at: usize, nodes: S::u32s, tags: S::u32s, chosen: S::mask32s) -> usize {
+        nodes.compress(chosen).store_slice(&mut self.nodes[at..][..S::u32s::LEN]);
+        tags.compress(chosen).store_slice(&mut self.tags[at..][..S::u32s::LEN]);
+        chosen.to_bitmask().count_ones() as usize
+    }
+
+    /// Each entry's place in the batch, rank and node.
+    fn read(&self, range: Range<usize>) -> impl Iterator<Item = (usize, u32, u32)> {
+        let entries = self.tags[range.clone()].iter().zip(&self.nodes[range]);
+        entries.map(|(&tag, &node)| (tag as usize % BATCH, tag >> RANK_SHIFT, node))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    met: Entries,
+    /// Where the last batch's lists stopped, in no order.
+    stops: Entries,
+    stop_count: usize,
+}
+
+impl Queue {
+    pub fn bytes(&self) -> usize {
+        2 * (self.met.nodes.capacity() + self.stops.nodes.capacity()) * size_of::<u32>()
+    }
+
+    pub fn reserve(&mut self, count: usize) -> Option<()> {
+        self.met.make_room(count).and(self.stops.make_room(0))
+    }
+
+    /// Walks from each head until a link is not a node, queues the nodes from `first` on, and returns their end. Gives
+    /// up on a cycle, when it has met more nodes than there are, or without memory.
+    #[inline(always)]
+    pub fn walk<S: Simd>(&mut self, simd: S, links: &[u32], heads: &[u32], first: usize) -> Option<usize> {
+        self.reserve(first)?;
+        let Self { met, stops, stop_count } = self;
+        // No link is `VISITED`, so a vector's spare lanes neither go on nor stop.
+        let (lanes, mut followers, mut round) = (S::u32s::LEN, [VISITED; ROUND], first..first);
         followers[..heads.len()].copy_from_slice(heads);
-        let slots = S::u32s::from_fn(simd, |lane| lane as u32);
         for at in (0..heads.len()).step_by(lanes) {
-            let heads = load(simd, &followers, at);
-            round.end += append::<S>(
-                &mut self.nodes,
-                &mut self.tags,
-                round.end,
-                heads,
-                slots + at as u32,
-                heads.simd_lt(VISITED),
-            );
+            let (heads, tags) = (load(simd, &followers, at), S::u32s::from_fn(simd, |lane| lane as u32) + at as u32);
+            round.end += met.append::<S>(round.end, heads, tags, heads.simd_lt(VISITED));
         }
-        stops.count = 0;
-        for _ in 0..most_rounds {
+        *stop_count = 0;
+        for _ in 0..MOST_ROUNDS {
             if round.is_empty() {
-                self.batch_ends.push(round.end);
-                return Some(());
+                return Some(round.end);
             }
-            self.make_room(round.end).filter(|()| round.end <= links.len())?;
-            for (follower, &node) in followers.iter_mut().zip(&self.nodes[round.clone()]) {
+            met.make_room(round.end).filter(|()| round.end <= links.len())?;
+            for (follower, &node) in followers.iter_mut().zip(&met.nodes[round.clone()]) {
                 *follower = links[node as usize];
             }
-            // No link has this value, so the last vector's spare lanes neither go on nor stop.
-            followers[round.len()..][..OVERRUN].fill(VISITED);
-            let (mut queued, mut stopped) = (round.end, stops.count);
-            for at in (0..round.len()).step_by(lanes) {
-                let (nodes, tags) =
-                    (load(simd, &self.nodes, round.start + at), load(simd, &self.tags, round.start + at));
-                let (followers, onward) = (load(simd, &followers, at), tags + (1 << RANK_SHIFT));
-                queued +=
-                    append::<S>(&mut self.nodes, &mut self.tags, queued, followers, onward, followers.simd_lt(VISITED));
-                stopped +=
-                    append::<S>(&mut stops.nodes, &mut stops.tags, stopped, nodes, tags, followers.simd_gt(VISITED));
+            followers[round.len()..][..lanes].fill(VISITED);
+            let (mut queued, mut stopped) = (round.end, *stop_count);
+            for at in round.clone().step_by(lanes) {
+                let (nodes, tags) = (load(simd, &met.nodes, at), load(simd, &met.tags, at));
+                let followers = load(simd, &followers, at - round.start);
+                queued += met.append::<S>(queued, followers, tags + (1 << RANK_SHIFT), followers.simd_lt(VISITED));
+                stopped += stops.append::<S>(stopped, nodes, tags, followers.simd_gt(VISITED));
             }
-            (round, stops.count) = (round.end..queued, stopped);
+            (round, *stop_count) = (round.end..queued, stopped);
         }
         None
     }
 
-    /// Turns the lengths of the walked lists into their ends, and writes the nodes to `order` from `place` on.
+    /// For each list of the last batch that is not empty: its place in the batch, and its last node's rank and number.
+    pub fn stops(&self) -> impl Iterator<Item = (usize, u32, u32)> {
+        self.stops.read(0..self.stop_count)
+    }
+
+    /// Writes the queued nodes of one batch to `order`, where each list begins at its entry of `places`.
     ///
     /// # Safety
-    /// No list is shorter than its walk, `order` has room for all, and nothing else uses that part meanwhile.
-    pub unsafe fn put(&self, lengths: &mut [u32], mut place: u32, order: SharedSlice<u32>, base: u32) {
-        let (mut places, mut first) = ([0; BATCH], 0);
-        for (lengths, &end) in lengths.chunks_mut(BATCH).zip(&self.batch_ends) {
-            for (length, own) in lengths.iter_mut().zip(&mut places) {
-                (*own, place) = (place, place + *length);
-                *length = place + base;
-            }
-            for (&node, &tag) in self.nodes[first..end].iter().zip(&self.tags[first..end]) {
-                // SAFETY: the caller's promise.
-                unsafe { order.write((places[tag as usize % BATCH] + (tag >> RANK_SHIFT)) as usize, node + base) };
-            }
-            first = end;
+    /// `order` has room for them, and nothing else uses those parts meanwhile.
+    pub unsafe fn put(&self, batch: Range<usize>, places: &[u32; BATCH], order: SharedSlice<u32>, base: u32) {
+        for (slot, rank, node) in self.met.read(batch) {
+            // SAFETY: the caller's promise.
+            unsafe { order.write((places[slot] + rank) as usize, node + base) };
         }
     }
 }
@@ -140,19 +121,4 @@ impl Queue {
 #[inline(always)]
 fn load<S: Simd>(simd: S, words: &[u32], at: usize) -> S::u32s {
     S::u32s::from_slice(simd, &words[at..][..S::u32s::LEN])
-}
-
-/// Stores the chosen lanes from `at` on, and counts them.
-#[inline(always)]
-fn append<S: Simd>(
-    to_nodes: &mut [u32],
-    to_tags: &mut [u32],
-    at: usize,
-    nodes: S::u32s,
-    tags: S::u32s,
-    chosen: S::mask32s,
-) -> usize {
-    nodes.compress(chosen).store_slice(&mut to_nodes[at..][..S::u32s::LEN]);
-    tags.compress(chosen).store_slice(&mut to_tags[at..][..S::u32s::LEN]);
-    chosen.to_bitmask().count_ones() as usize
 }
