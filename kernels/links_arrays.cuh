@@ -1,16 +1,14 @@
 // The caller's links, and the steps that both list kernels use. The including file defines RawLink.
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include "fault.cuh"
 #include "links_job.h"
+#include "whole_grid.cuh"
 
 // A loop that the whole grid shares. Counts stay far enough below 2^32 for the index not to wrap.
 #define FOR_GRID(i, count) \
     for (u32 i = blockIdx.x * LINKS_THREADS + threadIdx.x; i < (count); i += gridDim.x * LINKS_THREADS)
 
-__device__ inline void sync_grid() { cooperative_groups::this_grid().sync(); }
 __device__ inline bool leads_grid() { return blockIdx.x == 0 && threadIdx.x == 0; }
 
 __device__ inline RawLink *entry_of(LinkColumn column, u32 at) {
@@ -40,6 +38,19 @@ __device__ inline bool has_bit(const u32 *bits, u32 at) { return __ldcg(bits + a
 
 // Returns whether the bit was set before.
 __device__ inline bool set_bit(u32 *bits, u32 at) { return atomicOr(bits + at / 32, 1u << at % 32) >> at % 32 & 1; }
+
+// Where a node goes: its list, its place in `order`, and its rank. All count from 0.
+struct Place {
+    u32 list, at, rank;
+    __device__ Place operator+(u32 steps) const { return {list, at + steps, rank + steps}; }
+};
+
+__device__ inline void put(const FlattenJob &job, u32 node, Place place) {
+    u32 base = job.links.index_base;
+    job.order[place.at] = node + base;
+    if (job.list) job.list[node] = place.list + base;
+    if (job.rank) job.rank[node] = place.rank + base;
+}
 
 template <class Job>
 __device__ void fail(const Job &job, u32 code, u32 element, u64 first = 0, u64 second = 0) {

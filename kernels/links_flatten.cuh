@@ -1,20 +1,7 @@
 // Index lists to arrays, in one cooperative launch.
 #pragma once
 
-#include "links_heads.cuh"
-
-// Where a node goes: its list, its place in `order`, and its rank. All count from 0.
-struct Place {
-    u32 list, at, rank;
-    __device__ Place operator+(u32 steps) const { return {list, at + steps, rank + steps}; }
-};
-
-__device__ inline void put(const FlattenJob &job, u32 node, Place place) {
-    u32 base = job.links.index_base;
-    job.order[place.at] = node + base;
-    if (job.list) job.list[node] = place.list + base;
-    if (job.rank) job.rank[node] = place.rank + base;
-}
+#include "links_short.cuh"
 
 // Puts the nodes from this one up to the next splitter.
 __device__ inline void put_walking(const FlattenJob &job, u32 node, Place place) {
@@ -91,23 +78,7 @@ __device__ inline void unlist_nodes(const FlattenJob &job) {
     if (job.rank) FOR_GRID(node, job.links.count) job.rank[node] = LINKS_END;
 }
 
-// Returns whether it has filled `start` and put the nodes.
-__device__ inline bool flatten_short_lists(const FlattenJob &job, u32 list_count) {
-    if (list_count < job.links.count / MEAN_SHORT_LIST) return false;
-    sync_grid();
-    if (!measure_short_lists(job, list_count)) {
-        clear_bits(job.marks, job.links.count);
-        return false;
-    }
-    FOR_GRID(list, list_count) {
-        Place place{list, job.start[list] - job.links.index_base, 0};
-        for (u32 node = head_of(job, list); is_node(node); node = next_of(job.links, node), place = place + 1)
-            put(job, node, place);
-    }
-    return true;
-}
-
-// As above, for lists of any length. If it fails it has reported why.
+// Fills `start` and puts the nodes, for lists of any length. If it fails it has reported why.
 __device__ inline bool flatten_by_runs(const FlattenJob &job, u32 list_count) {
     __shared__ Hubs hubs;
     const LinkRuns &runs = job.runs;

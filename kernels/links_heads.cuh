@@ -4,9 +4,6 @@
 #include "links_jumps.cuh"
 #include "links_scan.cuh"
 
-// Lists that are short on average are first tried without runs.
-constexpr u32 MEAN_SHORT_LIST = 32, LONGEST_SHORT_LIST = 256;
-
 // Lists the nodes that no link names, ascending, and returns their number.
 __device__ inline u32 find_heads(const FlattenJob &job) {
     const LinkArrays &links = job.links;
@@ -42,22 +39,6 @@ __device__ inline void sum_lengths(const FlattenJob &job, ScanShare share, u32 o
     auto take = [&](u32 list, u32 end) { job.start[list + 1] = end + job.links.index_base; };
     share.scan(job.block_sums, own, length_of, take);
     sync_grid();
-}
-
-// Fills `start` by one plain walk down each list. Gives up if any is long or flawed.
-__device__ inline bool measure_short_lists(const FlattenJob &job, u32 list_count) {
-    ScanShare share(list_count);
-    u32 own = 0;
-    for (u32 list = share.first + threadIdx.x; list < share.end; list += LINKS_THREADS) {
-        u32 length = 0, last, link = head_of(job, list);
-        for (; is_node(link) && length < LONGEST_SHORT_LIST; length++) last = link, link = next_of(job.links, link);
-        job.start[list + 1] = length, own += length;
-        if (link == LINKS_END && !(length > 0 && set_bit(job.marks, last))) continue;
-        job.control->needs_runs = 1;
-        break;
-    }
-    sum_lengths(job, share, own);
-    return !job.control->needs_runs;
 }
 
 // Where a list leads: through its lead, the nodes before the first splitter, and then by that run's jump.

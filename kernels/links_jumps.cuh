@@ -51,13 +51,19 @@ struct Hubs {
     __device__ void jump_to_ends(const LinkArrays &links, const LinkRuns &runs) {
         constexpr u32 OWN = LINKS_HUBS / LINKS_THREADS;
         u64 own[OWN];
-        for (u32 k = 0, hub = threadIdx.x; k < OWN; k++, hub += LINKS_THREADS)
-            own[k] = picked_from(hub, runs.hub_bits) < runs.count ? runs.hub_jump[hub] : FINAL;
+        bool has_moved[OWN];
+        for (u32 k = 0, hub = threadIdx.x; k < OWN; k++, hub += LINKS_THREADS) {
+            has_moved[k] = picked_from(hub, runs.hub_bits) < runs.count;
+            own[k] = has_moved[k] ? runs.hub_jump[hub] : FINAL;
+        }
         for (bool busy = true; busy;) {
-            for (u32 k = 0; k < OWN; k++) jumps[threadIdx.x + k * LINKS_THREADS] = own[k];
+            for (u32 k = 0; k < OWN; k++) {
+                if (has_moved[k]) jumps[threadIdx.x + k * LINKS_THREADS] = own[k];
+            }
             __syncthreads();
             busy = false;
-            for (u64 &jump : own) busy |= !(jump & FINAL), jump = through(links, runs, jump);
+            for (u32 k = 0; k < OWN; k++)
+                busy |= has_moved[k] = !(own[k] & FINAL), own[k] = through(links, runs, own[k]);
             busy = __syncthreads_or(busy);
         }
     }

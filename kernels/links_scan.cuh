@@ -10,7 +10,7 @@ struct ScanShare {
     u32 first, end, blocks;
 
     __device__ explicit ScanShare(u32 count) {
-        u32 size = max(parts(parts(count, gridDim.x), LINKS_THREADS), 1) * LINKS_THREADS;
+        u32 size = max(parts(parts(count, gridDim.x), WARP) * WARP, LINKS_THREADS);
         first = min(blockIdx.x * size, count), end = min(first + size, count), blocks = parts(count, size);
     }
 
@@ -33,9 +33,12 @@ struct ScanShare {
             running_sum(threadIdx.x < blockIdx.x ? block_sums[threadIdx.x] : 0);
             before = total;
         }
-        for (u32 tile = first; tile < end; tile += LINKS_THREADS, before += total) {
-            u32 i = tile + threadIdx.x, sum = running_sum(i < end ? value(i) : 0);
-            if (i < end) take(i, before + sum);
+        u32 i = first + threadIdx.x, coming = i < end ? value(i) : 0;
+        for (u32 tile = first; tile < end; tile += LINKS_THREADS, i += LINKS_THREADS, before += total) {
+            u32 part = coming;
+            coming = i + LINKS_THREADS < end ? value(i + LINKS_THREADS) : 0;
+            part = running_sum(part);
+            if (i < end) take(i, before + part);
         }
     }
 };

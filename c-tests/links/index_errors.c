@@ -68,7 +68,7 @@ static void check_flaw(cellfold_context *context, cellfold_lists *flat, pool lis
 
 TEST(links_name_a_node_at_each_flaw) {
     static const uint32_t mean_lengths[] = {0, 2, 30, 4000};
-    const uint32_t largest = quick_run() ? 30000 : 250000;
+    const uint32_t largest = scaled(250000);
     cellfold_lists *flat = create_lists(context, 1, 1);
     for (uint64_t c = 0; c < (quick_run() ? 20 : 180); c++) {
         size_t scope = begin_scope();
@@ -92,7 +92,7 @@ TEST(links_name_a_node_at_each_flaw) {
 /* Following every list to its end would take 10^10 steps. */
 TEST(links_refuse_many_heads_on_one_long_list_quickly) {
     uint64_t seed = 3;
-    pool lists = make_pool(&seed, 100000, RANDOM_ORDER, 0, NO_STRAYS);
+    pool lists = make_pool(&seed, scaled(100000), RANDOM_ORDER, 0, NO_STRAYS);
     const int64_t head = lists.heads[0];
     lists.list_count = quick_run() ? 2000 : 100000;
     lists.heads = host_memory(lists.list_count * sizeof(int64_t));

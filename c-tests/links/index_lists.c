@@ -69,9 +69,9 @@ static void check_random_pools(cellfold_context *context, int cases, uint32_t le
 }
 
 TEST(links_tiny_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 150, 0, 70); }
-TEST(links_small_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 14 : 84, 50, 20000); }
+TEST(links_small_pools_match_a_serial_walk) { check_random_pools(context, quick_run() ? 7 : 84, 50, scaled(20000)); }
 TEST(links_large_pools_match_a_serial_walk) {
-    check_random_pools(context, quick_run() ? 4 : 28, 25000, quick_run() ? 30000 : 700000);
+    check_random_pools(context, quick_run() ? 4 : 28, scaled(30000) * 5 / 6, scaled(700000));
 }
 
 /* The GPU cuts pools of these sizes into longer runs, and the CPU walks more at once. */
@@ -96,7 +96,7 @@ TEST(links_ignore_many_strays_that_point_at_one_listed_node) {
         size_t scope = begin_scope();
         uint64_t seed = c;
         describe_case("case %" PRIu64, c);
-        pool lists = make_pool(&seed, quick_run() ? 30000 : 150000, RANDOM_ORDER, 0, STRAY_WILD);
+        pool lists = make_pool(&seed, scaled(150000), RANDOM_ORDER, 0, STRAY_WILD);
         for (uint32_t node = 0; node < lists.count; node++)
             if (lists.next[node] > lists.count) lists.next[node] = lists.heads[0];
         check_pool(context, flat, &lists, seed);
@@ -110,7 +110,7 @@ TEST(links_leave_out_a_node_that_is_the_end_value) {
     for (uint64_t c = 0; c < 8; c++) {
         uint64_t seed = c;
         describe_case("case %" PRIu64, c);
-        pool lists = make_pool(&seed, c < 4 ? 50 : 25000, RANDOM_ORDER, 0, NO_STRAYS);
+        pool lists = make_pool(&seed, c < 4 ? 50 : scaled(70000), RANDOM_ORDER, 0, NO_STRAYS);
         lists.end_node = lists.heads[0], lists.heads[0] = lists.next[lists.end_node];
         if (c % 2) lists.heads = NULL;
         check_pool(context, flat, &lists, seed);
@@ -120,7 +120,7 @@ TEST(links_leave_out_a_node_that_is_the_end_value) {
 
 TEST(links_take_far_more_lists_than_nodes) {
     uint64_t seed = 1;
-    pool lists = make_pool(&seed, 25000, RANDOM_ORDER, quick_run() ? 2500 : 250, NO_STRAYS), sparse = lists;
+    pool lists = make_pool(&seed, scaled(25000), RANDOM_ORDER, quick_run() ? 2500 : 250, NO_STRAYS), sparse = lists;
     sparse.list_count = 3000 * lists.list_count;
     sparse.heads = host_memory(sparse.list_count * sizeof(int64_t));
     for (uint32_t list = 0; list < sparse.list_count; list++)
@@ -149,7 +149,7 @@ CPU_TEST(links_take_lists_that_crowd_in_one_part_of_the_heads) {
 /* The mean length says nothing of the longest. */
 TEST(links_take_one_long_list_among_many_short_ones) {
     uint64_t seed = 4;
-    pool lists = make_pool(&seed, quick_run() ? 30000 : 300000, RANDOM_ORDER, 2, NO_STRAYS);
+    pool lists = make_pool(&seed, scaled(300000), RANDOM_ORDER, 2, NO_STRAYS);
     const walked_pool walked = walk_pool(&lists, 0);
     const uint32_t joined = lists.list_count / 2;
     for (uint32_t at = walked.start[joined]; at + 1 < lists.count; at++)
@@ -179,7 +179,7 @@ TEST(links_stay_in_place_after_a_reserve) {
     CHECK_OK(cellfold_lists_reserve(flat, 100000, 0));
     CHECK_OK(cellfold_lists_get_view(flat, &before));
     CHECK_OK(cellfold_lists_bytes_held(flat, &held));
-    for (uint32_t count = 100000; count > 0; count /= 7) {
+    for (uint32_t count = scaled(100000); count > 0; count /= 7) {
         pool lists = make_pool(&seed, count, RANDOM_ORDER, 5, NO_STRAYS);
         if (count % 2) lists.heads = NULL;
         check_pool(context, flat, &lists, seed);

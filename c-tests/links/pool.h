@@ -25,6 +25,9 @@ typedef enum { NO_STRAYS, STRAY_ZEROS, STRAY_ANYWHERE, STRAY_LOOPS, STRAY_FREE_L
  */
 pool make_pool(uint64_t *seed, uint32_t count, list_shape shape, uint32_t mean_length, strays kind);
 
+/* `count`, or in a quick run just enough nodes for the back end's parallel path. */
+static inline uint32_t scaled(uint32_t count) { return !quick_run() ? count : on_gpu() ? 4500 : 30000; }
+
 /* A pool in context memory, with host copies of its two arrays, gaps between the links included. */
 typedef struct {
     cellfold_links links;

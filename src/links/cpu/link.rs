@@ -54,7 +54,7 @@ pub(super) unsafe fn write(executor: &Executor, start: &[u32], order: &[u32], to
     executor.run(tasks, |task| {
         let next = to.0.next;
         for at in share(chained, tasks, task) {
-            simd::prefetch(next.at((order[chained.min(at + LOOKAHEAD)] - base) as usize));
+            simd::prefetch_for_write(next.at((order[chained.min(at + LOOKAHEAD)] - base) as usize));
             // SAFETY: each node is in range, and in `order` once.
             unsafe { to.write_raw(next, (order[at] - base) as usize, order[at + 1].into()) };
         }

@@ -2,7 +2,7 @@
 //! hash so that no stride through the pool makes a run long. Runs can be walked before it is known where they belong,
 //! and so many at a time that their cache misses overlap.
 
-use super::walker::{MOST_LANES, NOT_LOGGED, Run, STRETCH, Walker};
+use super::walker::{MOST_LANES, NOT_LOGGED, Run, STRAIGHT, STRETCH, Walker};
 use super::{GRAIN, Pool, SPLITTER};
 use crate::links::job::LINKS_END;
 use crate::runtime::{Buffer, Executor, Result, SharedSlice, share, simd};
@@ -10,7 +10,8 @@ use crate::runtime::{Buffer, Executor, Result, SharedSlice, share, simd};
 pub(super) const GROUP_BITS: u32 = 8;
 /// A task's log has this much beyond its share, for the last runs to finish in.
 const SPARE_NODES: usize = 96 << GROUP_BITS;
-const MOST_CACHED_NODES: usize = 4 << 20;
+/// The largest pool whose links are taken to fit in the last cache.
+pub(super) const MOST_CACHED_NODES: usize = 4 << 20;
 
 pub(super) fn run_count(count: usize) -> usize {
     count.div_ceil(1 << GROUP_BITS)
@@ -145,9 +146,14 @@ impl Runs {
                     rewalk(links, &mut unlogged, lanes - 1, base);
                     continue;
                 }
-                let logged = &log[run.lane as usize * steps + run.step as usize..][..nodes.len()];
                 fearless_simd::dispatch!(simd::level(), _simd => {
-                    nodes.iter_mut().zip(logged).for_each(|(to, node)| *to = node + base);
+                    if run.step == STRAIGHT {
+                        let (first, step) = (run.first + base, if run.last < run.first { -1 } else { 1 });
+                        nodes.iter_mut().zip(0..).for_each(|(to, rank)| *to = first.wrapping_add_signed(rank * step));
+                    } else {
+                        let logged = &log[run.lane as usize * steps + run.step as usize..][..nodes.len()];
+                        nodes.iter_mut().zip(logged).for_each(|(to, node)| *to = node + base);
+                    }
                 });
             }
             rewalk(links, &mut unlogged, 0, base);

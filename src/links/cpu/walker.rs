@@ -1,6 +1,7 @@
 //! One task's walk of its runs: a step in each of many lanes by turns, each of which logs its nodes.
 
 use super::is_node;
+use super::runs::{GROUP_BITS, MOST_CACHED_NODES};
 use crate::links::job::{LINKS_BAD, LINKS_END};
 use crate::runtime::simd;
 use std::hint::select_unpredictable;
@@ -10,7 +11,11 @@ use std::ops::Range;
 pub(super) const MOST_LANES: usize = 64;
 /// The steps that fill a cache line of a lane's log.
 pub(super) const STRETCH: usize = 16;
+/// In the place of a run's step: the log had no room, or the run needs none, since it goes straight through the pool.
 pub(super) const NOT_LOGGED: u32 = u32::MAX;
+pub(super) const STRAIGHT: u32 = u32::MAX - 1;
+/// A run that starts this near its splitter is taken as a sign that the lists keep to one part of the pool at a time.
+const NEAR: u32 = 4096;
 const CYCLE_TEST_STEPS: usize = 8 * STRETCH;
 
 /// The nodes after one splitter, up to and with the next splitter or the list's last node.
@@ -25,7 +30,7 @@ pub(super) struct Run {
     /// What took the place of the last node's link: `SPLITTER`, `LINKS_END`, or `LINKS_BAD`, which also ends a cycle.
     pub ending: u32,
     pub lane: u32,
-    /// Where the run starts in its lane's log, or `NOT_LOGGED`.
+    /// Where the run starts in its lane's log.
     pub step: u32,
 }
 
@@ -33,6 +38,26 @@ pub(super) struct Run {
 unsafe impl bytemuck::Zeroable for Run {}
 // SAFETY: as for `Zeroable`.
 unsafe impl bytemuck::Pod for Run {}
+
+impl Run {
+    /// Completes a new run if each of its nodes lies just after the one before, or each just before.
+    fn go_straight(&mut self, links: &[u32]) -> bool {
+        let first = self.first as usize;
+        let last = match self.first.wrapping_sub(self.last) as i32 {
+            1 => links[first..]
+                .iter()
+                .zip(self.first + 1..)
+                .position(|(&link, next)| link != next)
+                .map(|steps| first + steps),
+            -1 => links[1..=first].iter().enumerate().rposition(|(next, &link)| link as usize != next).map(|at| at + 1),
+            _ => None,
+        };
+        let Some(last) = last.filter(|&last| !is_node(links[last])) else { return false };
+        let length = first.abs_diff(last) as u32 + 1;
+        *self = Self { length, last: last as u32, ending: links[last], step: STRAIGHT, ..*self };
+        true
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 struct Lane {
@@ -107,12 +132,22 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Gives the lane the next run that is not empty, and returns its first node.
+    /// Gives the lane the next run that needs one, and returns its first node.
     fn start(&mut self, lane: usize, step: usize) -> u32 {
-        let Some(run) = self.waiting.find(|&run| is_node(self.runs[run].first)) else { return self.idle() };
-        self.lanes[lane] = Lane { run, first_step: step, anchor: LINKS_END, anchor_expires: step };
-        self.busy += 1;
-        self.runs[run].first
+        for index in self.waiting.by_ref() {
+            let run = &mut self.runs[index];
+            if self.links.len() > MOST_CACHED_NODES && run.first.abs_diff(run.last) < NEAR {
+                // Runs are taken in the pool's order, so later ones will want these links.
+                let ahead = self.links.as_ptr().wrapping_add((run.last + NEAR) as usize >> GROUP_BITS << GROUP_BITS);
+                (0..1 << GROUP_BITS).step_by(STRETCH).for_each(|at| simd::prefetch(ahead.wrapping_add(at)));
+            }
+            if is_node(run.first) && !run.go_straight(self.links) {
+                self.lanes[lane] = Lane { run: index, first_step: step, anchor: LINKS_END, anchor_expires: step };
+                self.busy += 1;
+                return run.first;
+            }
+        }
+        self.idle()
     }
 
     /// Records the lane's run, and starts another.
