@@ -11,6 +11,7 @@ pub mod job;
 pub mod panic;
 mod shared_slice;
 pub mod simd;
+mod unsigned;
 
 pub use buffer::Buffer;
 pub use context::Context;
@@ -19,6 +20,7 @@ pub(crate) use error::{ensure, error};
 pub use executor::{Executor, HostParallelFor, Task, share};
 pub use fault::{Fault, FaultSource};
 pub use shared_slice::SharedSlice;
+pub use unsigned::Unsigned;
 
 /// The most elements that one call takes: indices are u32, with room left for a base and for tile arithmetic.
 pub const MAX_COUNT: u64 = 4_000_000_000;

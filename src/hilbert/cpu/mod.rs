@@ -11,7 +11,7 @@ use crate::geometry::batch::{BATCH, Batch, batches};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::placing::Placer;
 use crate::geometry::{Grid, Points, Scalar};
-use crate::runtime::{Executor, Fault, Result, SharedSlice, share, simd};
+use crate::runtime::{Executor, Fault, Result, SharedSlice, Unsigned, share, simd};
 use fearless_simd::dispatch;
 use planes::{BLOCK, Block};
 use std::ops::Range;
@@ -22,30 +22,12 @@ const GRAIN: usize = 1 << 15;
 
 type Outcome = std::result::Result<(), Fault>;
 
-trait Key: bytemuck::Pod + Into<u64> + Send + Sync {
-    fn truncate(key: u64) -> Self;
-}
-
-impl Key for u32 {
-    #[inline(always)]
-    fn truncate(key: u64) -> Self {
-        key as u32
-    }
-}
-
-impl Key for u64 {
-    #[inline(always)]
-    fn truncate(key: u64) -> Self {
-        key
-    }
-}
-
 fn blocks(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(BLOCK).map(move |first| first..range.end.min(first + BLOCK))
 }
 
 /// Fills `keys` from the cells that `fill` puts in a block, for each of the [`blocks`]. Each thread has its own `fill`.
-fn encode_all<K: Key, Fill: FnMut(Range<usize>, &mut Block) -> Outcome>(
+fn encode_all<K: Unsigned, Fill: FnMut(Range<usize>, &mut Block) -> Outcome>(
     executor: &Executor,
     shape: Shape,
     keys: &mut [K],
@@ -70,7 +52,13 @@ fn encode_all<K: Key, Fill: FnMut(Range<usize>, &mut Block) -> Outcome>(
     })
 }
 
-fn encode_points<K: Key>(executor: &Executor, shape: Shape, grid: &Grid, points: &Points, keys: &mut [K]) -> Outcome {
+fn encode_points<K: Unsigned>(
+    executor: &Executor,
+    shape: Shape,
+    grid: &Grid,
+    points: &Points,
+    keys: &mut [K],
+) -> Outcome {
     encode_all(executor, shape, keys, || {
         let (mut batch, mut placer, mut cells) = (Batch::default(), Placer::new(grid), [[0; BATCH]; 3]);
         move |range: Range<usize>, block: &mut Block| {
@@ -131,7 +119,7 @@ pub fn finish_order(executor: &Executor, options: &Options, points: &Points, arr
 }
 
 /// The first of `numbers` that has more than `bits` bits.
-fn first_too_large<K: Key>(executor: &Executor, numbers: &[K], bits: usize) -> Option<(u64, u64)> {
+fn first_too_large<K: Unsigned>(executor: &Executor, numbers: &[K], bits: usize) -> Option<(u64, u64)> {
     let (parts, too_large) =
         (executor.threads_for(numbers.len(), 4 * GRAIN), |number: u64| number >> 1 >> (bits - 1) > 0);
     let found = executor.try_run(parts, |part| {
@@ -144,7 +132,7 @@ fn first_too_large<K: Key>(executor: &Executor, numbers: &[K], bits: usize) -> O
     found.err()
 }
 
-fn encode_cells<K: Key>(executor: &Executor, shape: Shape, cells: &[u32], keys: &mut [K]) -> Outcome {
+fn encode_cells<K: Unsigned>(executor: &Executor, shape: Shape, cells: &[u32], keys: &mut [K]) -> Outcome {
     if let Some((element, value)) = first_too_large(executor, cells, shape.levels) {
         let values = [value, (shape.levels << 8 | shape.dimensions) as u64];
         return Err(Fault { code: HILBERT_CELL_TOO_LARGE, element, values });
@@ -160,7 +148,7 @@ fn encode_cells<K: Key>(executor: &Executor, shape: Shape, cells: &[u32], keys: 
     })
 }
 
-fn decode_keys<K: Key>(executor: &Executor, shape: Shape, keys: &[K], cells: &mut [u32]) -> Outcome {
+fn decode_keys<K: Unsigned>(executor: &Executor, shape: Shape, keys: &[K], cells: &mut [u32]) -> Outcome {
     if let Some((element, value)) = first_too_large(executor, keys, shape.bits()) {
         return Err(Fault { code: HILBERT_KEY_TOO_LARGE, element, values: [value, shape.bits() as u64] });
     }
@@ -183,7 +171,7 @@ fn decode_keys<K: Key>(executor: &Executor, shape: Shape, keys: &[K], cells: &mu
 /// # Safety
 /// The arrays are checked, apart and not empty.
 pub unsafe fn convert(executor: &Executor, options: &Options, conversion: Conversion) -> Outcome {
-    unsafe fn convert_as<K: Key>(executor: &Executor, shape: Shape, conversion: Conversion) -> Outcome {
+    unsafe fn convert_as<K: Unsigned>(executor: &Executor, shape: Shape, conversion: Conversion) -> Outcome {
         let (cells, keys, count) = (conversion.cells, conversion.keys.cast::<K>(), conversion.count as usize);
         let coordinates = count * shape.dimensions;
         // SAFETY: the caller's promise.

@@ -5,7 +5,7 @@ mod moving;
 
 use super::job::{REORDER_ENTRY_OUT_OF_RANGE, REORDER_ENTRY_REPEATED};
 use super::{Order, Request};
-use crate::runtime::{Executor, Fault, share, simd};
+use crate::runtime::{Executor, Fault, Unsigned, share, simd};
 use fearless_simd::dispatch;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
@@ -14,25 +14,6 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 const GRAIN: usize = 1 << 15;
 
 type Outcome = Result<(), Fault>;
-
-/// `u32` or `u64`: an entry of an order, or a stored index.
-trait Unsigned: Copy + Ord + Into<u64> + Send + Sync {
-    fn truncate(number: u64) -> Self;
-}
-
-impl Unsigned for u32 {
-    #[inline(always)]
-    fn truncate(number: u64) -> Self {
-        number as u32
-    }
-}
-
-impl Unsigned for u64 {
-    #[inline(always)]
-    fn truncate(number: u64) -> Self {
-        number
-    }
-}
 
 /// Shares `0..count` over the threads.
 fn try_in_parts(executor: &Executor, count: usize, task: impl Fn(Range<usize>) -> Outcome + Sync) -> Outcome {
