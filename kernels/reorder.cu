@@ -17,18 +17,27 @@ struct Part {
 };
 
 // Calls `work` for each of this block's tiles, and with `holds` at least once. Adjacent threads have adjacent words.
+// Random reads run faster on some multiprocessors than on others, so the tiles of a long step go to whoever is free.
 template <u32 PASSES, class Work>
-__device__ void each_tile(const ReorderStep &step, Work work) {
+__device__ void each_tile(const ReorderJob &job, const ReorderStep &step, Work work) {
+    __shared__ u32 next_tile[2];
     const u32 words = step.words, rows = step.rows, pass_rows = step.pass_rows, across = parts(words, REORDER_THREADS);
     const u32 own_row = thread_id() / words, own_word = thread_id() % words;
     const u32 end = step.holds ? gridDim.x : step.tiles;
-    for (u32 tile = blockIdx.x + (blockIdx.x < step.first_block ? gridDim.x : 0) - step.first_block; tile < end;
-         tile += gridDim.x) {
+    const bool shared_out = end > 4 * gridDim.x, asks = shared_out && thread_id() == 0;
+    u32 tile = blockIdx.x + (blockIdx.x < step.first_block ? gridDim.x : 0) - step.first_block;
+    for (u32 turn = 0; tile < end; turn ^= 1) {
+        // Each tile draws once, which brings the counter round to zero.
+        const u32 drawn = asks ? atomicInc(&job.state->drawn[&step - job.steps], end - 1) : 0;
         u32 down = tile, word = own_word;
         if (across > 1) down = tile / across, word += tile % across * REORDER_THREADS;
         bool idle = own_row >= pass_rows || word >= words;
         work(Part{idle ? rows : down * PASSES * pass_rows + own_row, idle ? 0 : word, pass_rows, rows});
+        if (asks) next_tile[turn] = drawn;
+        if (shared_out) __syncthreads(), tile = next_tile[turn];
+        tile += gridDim.x;
     }
+    if (shared_out) __syncthreads();
 }
 
 template <u32 PASSES, class Visit>
@@ -57,23 +66,22 @@ __device__ void fill_scratch(const ReorderJob &job, u64 bytes, u32 word) {
 // With `marks`, also sets the byte of each entry.
 template <class Entry>
 __device__ void check_range(const ReorderJob &job, u32 step, u8 *marks) {
-    constexpr u32 AT_ONCE = REORDER_BYTES_AT_ONCE / sizeof(Entry);
-    for (u32 first = grid_thread(); first < job.count; first += AT_ONCE * grid_threads()) {
-        Entry entry[AT_ONCE];
-#pragma unroll
-        for (u32 k = 0; k < AT_ONCE; k++)
-            entry[k] = __ldg((const Entry *)job.entries + min(first + k * grid_threads(), job.count - 1));
-#pragma unroll
-        for (u32 k = 0; k < AT_ONCE; k++) {
-            u32 place = first + k * grid_threads();
-            if (place >= job.count) break;
-            if (entry[k] - job.index_base >= job.source_count) {
-                job.state->failed_step = step;
-                return report(job.faults, REORDER_ENTRY_OUT_OF_RANGE, place, entry[k],
-                              u64(job.index_base) << 32 | job.source_count);
-            }
-            if (marks) marks[entry[k] - job.index_base] = 1;
+    constexpr u32 AT_ONCE = REORDER_BYTES_AT_ONCE / sizeof(Entry), TILE = AT_ONCE * REORDER_THREADS;
+    const Entry *entries = (const Entry *)job.entries;
+    for (u32 first = blockIdx.x * TILE + thread_id(); first < job.count; first += gridDim.x * TILE) {
+        Entry picked[AT_ONCE], greatest = 0;
+        each_pass<AT_ONCE>([&](u32 k) {
+            picked[k] = __ldg(entries + min(first + k * REORDER_THREADS, job.count - 1)) - job.index_base;
+            greatest = max(greatest, picked[k]);
+        });
+        if (greatest >= job.source_count) {
+            while (first < job.count - 1 && entries[first] - job.index_base < job.source_count)
+                first = min(first + REORDER_THREADS, job.count - 1);
+            job.state->failed_step = step;
+            return report(job.faults, REORDER_ENTRY_OUT_OF_RANGE, first, entries[first],
+                          u64(job.index_base) << 32 | job.source_count);
         }
+        if (marks) each_pass<AT_ONCE>([&](u32 k) { marks[picked[k]] = 1; });
     }
 }
 
@@ -132,7 +140,7 @@ __device__ void renumber(const ReorderJob &job, const ReorderStep &list, u32 ste
     constexpr u32 AT_ONCE = REORDER_BYTES_AT_ONCE / sizeof(Index);
     const u32 old_count = job.inverse ? job.count : job.source_count, base = list.index_base;
     const bool looks_up = old_count > 0 && (CHANGE || (!list.has_none && job.count < old_count));
-    each_tile<AT_ONCE>(list, [&](Part part) {
+    each_tile<AT_ONCE>(job, list, [&](Part part) {
         auto address = [&](u32 row) { return (Index *)(list.to + row * list.to_stride) + part.word; };
         Index index[AT_ONCE];
         u32 place[AT_ONCE] = {};
@@ -164,7 +172,7 @@ template <class Word, u32 ACTION>
 __device__ void move_words(const ReorderJob &job, const ReorderStep &step) {
     constexpr u32 AT_ONCE = sizeof(Word) <= 4 ? REORDER_BYTES_AT_ONCE / 4 : REORDER_BYTES_AT_ONCE / sizeof(Word);
     const i64 from_stride = step.from_stride, to_stride = step.to_stride;
-    each_tile<AT_ONCE>(step, [&](Part part) {
+    each_tile<AT_ONCE>(job, step, [&](Part part) {
         const u8 *from = step.from + part.word * sizeof(Word);
         u8 *to = step.to + part.word * sizeof(Word);
         u32 picked[AT_ONCE];

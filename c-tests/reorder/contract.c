@@ -44,6 +44,24 @@ static uint32_t *reversed(size_t count) {
     return entries;
 }
 
+/* More tiles than any card runs at once, twice, so that what hands them out must have come to rest. */
+TEST(reorder_long_arrays) {
+    const uint32_t count = quick_run() ? 5000 : 6000001;
+    cellfold_reorderer *reorderer = create(context);
+    const uint32_t *entries = reversed(count);
+    const cellfold_order order = order_of(context, entries, count);
+    uint32_t *data = to_context(context, entries, 4 * count), *links = to_context(context, entries, 4 * count);
+    const cellfold_array array = in_place(data, 4, 0);
+    const cellfold_index_list list = {.size = sizeof list, .count = count, .indices = links};
+    for (int again = 0; again < 2; again++) {
+        CHECK_OK(cellfold_reorderer_apply(reorderer, &order, &array, 1, &list, 1));
+        const uint32_t *moved = to_host(context, data, 4 * count);
+        for (uint32_t i = 0; i < count; i++) CHECK(moved[i] == (again ? entries[i] : i));
+        CHECK_BYTES(to_host(context, links, 4 * count), moved, 4 * count);
+    }
+    cellfold_reorderer_destroy(reorderer);
+}
+
 TEST(reorder_in_place_holds_one_array) {
     enum { COUNT = 1000, ARRAYS = 10 };
     cellfold_reorderer *reorderer = create(context);

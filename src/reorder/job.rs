@@ -35,6 +35,8 @@ pub struct ReorderState {
     /// The number of the step that failed; zero between calls.
     pub failed_step: u32,
     pub marked: u32,
+    /// For each step of a launch, the tiles handed out; zero between launches.
+    pub drawn: [u32; REORDER_STEPS as usize],
 }
 
 /// `rows` rows of `words` words each: an array's elements, or a list's records, which are rewritten at `to`.

@@ -216,7 +216,10 @@ impl Region {
             InvalidArgument,
             "the stride of {name} is {stride}, less than the {bytes} bytes of an element; give bytes, or 0 for packed"
         );
-        context.check_strided(&name.to_string(), first, self.count, stride, self.alignment, bytes / self.alignment)
+        let check =
+            |name: &str| context.check_strided(name, first, self.count, stride, self.alignment, bytes / self.alignment);
+        // Spelling out every name would show in the time of a small call.
+        check("").or_else(|_| check(&name.to_string()))
     }
 
     /// From the lowest byte up to the highest.

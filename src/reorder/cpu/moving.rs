@@ -9,8 +9,18 @@ use std::ptr::copy_nonoverlapping;
 
 /// How many elements ahead the picked row is asked for.
 const AHEAD: usize = 48;
+const FAR_AHEAD: usize = 512;
 /// Rows that lie within this many bytes stay in the second-level cache.
 const CACHED_BYTES: usize = 1 << 20;
+
+/// Which rows are asked for ahead.
+#[derive(Clone, Copy, PartialEq)]
+enum Asking {
+    None,
+    /// One in a few, where most rows share a cache line with others that move at about the same time.
+    Some,
+    Each,
+}
 
 /// How elements are copied and found.
 trait Element {
@@ -97,7 +107,7 @@ impl<E: Unsigned, const INVERSE: bool> Route for Through<'_, E, INVERSE> {
 /// # Safety
 /// The route's rows for `range` are in the arrays, which are apart and suit `T`, and no other task writes them.
 #[inline(never)]
-unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, range: Range<usize>, ask_ahead: bool) {
+unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, range: Range<usize>, asking: Asking) {
     const AT_ONCE: usize = 8;
     let mut first = range.start;
     // SAFETY: the caller's promise.
@@ -106,15 +116,24 @@ unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, ran
             let (source, target) = route.rows(place);
             T::copy(T::at(from, source), T::at(to, target), from.bytes);
         };
-        while ask_ahead && first + AHEAD < range.end {
-            let (source, target) = route.rows(first + AHEAD);
-            let row = if R::SCATTERS { T::at(to, target) } else { T::at(from, source) };
+        let ask_for = |place: usize, picked: bool| {
+            let (source, target) = route.rows(place);
+            let row = if R::SCATTERS == picked { T::at(to, target) } else { T::at(from, source) };
             prefetch(row);
-            if T::PACKED.is_none_or(|bytes| bytes > 8) {
+            if picked && T::PACKED.is_none_or(|bytes| bytes > 8) {
                 prefetch(row.wrapping_add(from.bytes - 1));
             }
+        };
+        while asking == Asking::Each && first + AHEAD < range.end {
+            ask_for(first + AHEAD, true);
             copy(first);
             first += 1;
+        }
+        while asking == Asking::Some && first + FAR_AHEAD < range.end {
+            ask_for(first + FAR_AHEAD, true);
+            ask_for(first + FAR_AHEAD, false);
+            (0..AT_ONCE).for_each(|step| copy(first + step));
+            first += AT_ONCE;
         }
         while first + AT_ONCE <= range.end {
             (0..AT_ONCE).for_each(|step| copy(first + step));
@@ -126,7 +145,7 @@ unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, ran
 
 /// # Safety
 /// As for [`copy_as`].
-unsafe fn copy_rows<R: Route>(route: R, array: Array, range: Range<usize>, ask_ahead: bool) {
+unsafe fn copy_rows<R: Route>(route: R, array: Array, range: Range<usize>, asking: Asking) {
     let copy = match (array.from.bytes, array.from.is_packed() && array.to.is_packed()) {
         (1, true) => copy_as::<Packed<1>, R>,
         (2, true) => copy_as::<Packed<2>, R>,
@@ -144,7 +163,7 @@ unsafe fn copy_rows<R: Route>(route: R, array: Array, range: Range<usize>, ask_a
         _ => copy_as::<Large, R>,
     };
     // SAFETY: the caller's promise, and the sizes match.
-    unsafe { copy(route, array, range, ask_ahead) }
+    unsafe { copy(route, array, range, asking) }
 }
 
 /// The median distance between adjacent entries, from a sample.
@@ -165,14 +184,18 @@ fn usual_jump<E: Unsigned>(entries: &[E]) -> usize {
 pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, order: Checked<E>, scratch: *mut u8) {
     let (count, inverse, jump) = (order.entries.len(), request.order.inverse, usual_jump(order.entries));
     let copy = |array: Array, range: Range<usize>| {
-        // Random entries differ by about a quarter of their range. Among near ones, small elements mostly share a line.
         let stride = if inverse { array.to } else { array.from }.stride.unsigned_abs();
-        let ask_ahead = stride * if stride > 4 { request.order.source_count } else { 4 * jump } > CACHED_BYTES;
+        // Random entries differ by about a quarter of their range.
+        let asking = match request.order.source_count * stride > CACHED_BYTES {
+            true if stride > 12 || 4 * jump * stride > CACHED_BYTES => Asking::Each,
+            true => Asking::Some,
+            false => Asking::None,
+        };
         // SAFETY: the caller's promise; each place writes a row of its own.
         unsafe {
             match inverse {
-                true => copy_rows(Through::<E, true>(order), array, range, ask_ahead),
-                false => copy_rows(Through::<E, false>(order), array, range, ask_ahead),
+                true => copy_rows(Through::<E, true>(order), array, range, asking),
+                false => copy_rows(Through::<E, false>(order), array, range, asking),
             }
         }
     };
@@ -186,7 +209,7 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
         in_parts(executor, count, |range| unsafe {
             match to.is_packed() {
                 true => copy_nonoverlapping(held.at(range.start), to.at(range.start), range.len() * held.bytes),
-                false => copy_rows(Straight, Array { from: held, to }, range, false),
+                false => copy_rows(Straight, Array { from: held, to }, range, Asking::None),
             }
         });
     }
