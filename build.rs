@@ -115,7 +115,9 @@ impl Nvcc {
         }
         command.arg("-I").arg(out).args(["-I", "include", "-I", "kernels"]).arg(source);
         command.arg("-o").arg(fatbin).arg("-MMD").arg("-MF").arg(fatbin.with_extension("d"));
-        if write_if_changed(&fatbin.with_extension("command"), &format!("{command:?}")) || !is_fresh(fatbin) {
+        // Not the whole command: cc copies the environment into it, which differs from shell to shell.
+        let recipe = format!("{} {:?} {:?}", self.major, command.get_program(), command.get_args());
+        if write_if_changed(&fatbin.with_extension("command"), &recipe) || !is_fresh(fatbin) {
             let _ = fs::remove_file(fatbin); // a failed compile must not leave an old one looking fresh
             assert!(command.status().expect("nvcc runs").success(), "nvcc failed on {}", source.display());
         }
