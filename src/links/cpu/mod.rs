@@ -20,6 +20,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub const GRAIN: usize = 1 << 17;
 /// The links of a pool this small stay so near that overlapping their misses gains nothing.
 const MOST_SERIAL_NODES: usize = 24_000;
+const _: () = assert!(MOST_SERIAL_NODES < GRAIN, "only the parallel path fills a twin");
 
 /// These take the place of a splitter's link, and of one that the serial walk has followed.
 const SPLITTER: u32 = LINKS_BAD - 1;
