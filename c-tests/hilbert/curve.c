@@ -105,7 +105,7 @@ TEST(hilbert_curves_start_as_documented) {
     const uint32_t cube[][3] = {{0, 0, 0}, {0, 0, 1}, {0, 1, 1}, {0, 1, 0}, {1, 1, 0}, {1, 1, 1}, {1, 0, 1}, {1, 0, 0}};
     CHECK_BYTES(decode((curve){context, CELLFOLD_CURVE_HILBERT, 2, 2}, keys, 8), square, sizeof square);
     CHECK_BYTES(decode((curve){context, CELLFOLD_CURVE_HILBERT, 3, 1}, keys, 8), cube, sizeof cube);
-    /* The example in Skilling's paper. */
+    /* The check in Skilling's own program. */
     CHECK_EQUAL(*encode((curve){context, CELLFOLD_CURVE_HILBERT, 3, 5}, (uint32_t[]){5, 10, 20}, 1), 7865);
 }
 

@@ -80,10 +80,11 @@ TEST(reorder_in_place_holds_one_array) {
 TEST(reorder_bad_data_changes_nothing) {
     enum { COUNT = 100000, PARTS = 30, LISTS = 16 };
     const size_t count = quick_run() ? 3000 : COUNT, bytes = 4 * count * PARTS;
-    const char *const words[] = {"order[1700] (counting from 0) is 4000000, out of range; use 0 to",
-                                 "order[1700] (counting from 0) is 5, which repeats order[12]",
-                                 "index 1 of record 850 of lists[15] (counting from 0) is 4294967295, out of range",
-                                 "index 0 of record 0 of lists[15] (counting from 0) is 0, which the order leaves out"};
+    const char *const words[] = {
+        "order[1700] (counting from 0) is 4000000, out of range; use 0 to",
+        "order[1700] (counting from 0) is 5, which repeats order[12]",
+        "index 1 of record 850 of lists[15] (counting from 0) is -1 (4294967295 if unsigned), out of range",
+        "index 0 of record 0 of lists[15] (counting from 0) is 0, which the order leaves out"};
     cellfold_reorderer *reorderer = create(context);
     for (int fault = 0; fault < 4; fault++) {
         uint32_t *entries = reversed(count), *data = host_memory(bytes);

@@ -7,7 +7,7 @@ mod request;
 
 pub use request::{Array, List, MAX_ARRAYS, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Request, Rows};
 
-use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, Result, error};
+use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, MAX_COUNT, Result, error};
 use job::{REORDER_BAD_INDEX, REORDER_ENTRY_OUT_OF_RANGE, REORDER_ENTRY_REPEATED};
 use request::Label;
 use std::sync::Arc;
@@ -18,16 +18,25 @@ fn valid_range(base: u64, count: u64) -> String {
     if count == 0 { "there are no elements".into() } else { format!("use {base} to {}", base + count - 1) }
 }
 
+/// The caller's integers may be signed, and one this large is most likely negative.
+fn spell(value: u64) -> String {
+    match u32::try_from(value) {
+        Ok(narrow) if value > MAX_COUNT => format!("{} ({value} if unsigned)", narrow as i32),
+        _ => (value as i64).to_string(),
+    }
+}
+
 fn describe(fault: Fault) -> Error {
     let Fault { element, values: [value, other], .. } = fault;
+    let spelled = spell(value);
     match fault.code {
         REORDER_ENTRY_OUT_OF_RANGE => {
             let valid = valid_range(other >> 32, other & 0xffff_ffff);
-            error!(InvalidData, "order[{element}] (counting from 0) is {value}, out of range; {valid}")
+            error!(InvalidData, "order[{element}] (counting from 0) is {spelled}, out of range; {valid}")
         }
         REORDER_ENTRY_REPEATED => error!(
             InvalidData,
-            "order[{element}] (counting from 0) is {value}, which repeats order[{other}]; to work in place, invert or \
+            "order[{element}] (counting from 0) is {spelled}, which repeats order[{other}]; to work in place, invert or \
              renumber, give each element once"
         ),
         REORDER_BAD_INDEX => {
@@ -39,7 +48,7 @@ fn describe(fault: Fault) -> Error {
             };
             error!(
                 InvalidData,
-                "index {column} of record {record} of lists[{list}] (counting from 0) is {value}, {wrong}"
+                "index {column} of record {record} of lists[{list}] (counting from 0) is {spelled}, {wrong}"
             )
         }
         code => error!(Internal, "a reordering reported the unknown fault {code}"),
