@@ -73,6 +73,12 @@ impl Executor {
         }
     }
 
+    /// Calls `task` for each of as many equal parts of `0..count` as it [keeps threads busy](Self::threads_for).
+    pub fn run_in_parts(&self, count: usize, grain: usize, task: impl Fn(Range<usize>) + Sync) {
+        let parts = self.threads_for(count, grain);
+        self.run(parts, |part| task(share(count, parts, part)));
+    }
+
     /// Like [`run`](Self::run), but returns the least of the tasks' errors, so that timing does not choose it.
     pub fn try_run<E: Ord + Send>(
         &self,

@@ -1,7 +1,7 @@
 //! Moves whole nodes between the caller's blocks and one array in context memory.
 
 use crate::nodes::{Blocks, Column, Nodes, Staging};
-use crate::runtime::{Executor, Result, share};
+use crate::runtime::{Executor, Result};
 use std::ops::Range;
 
 /// The bytes that make a thread worth waking.
@@ -45,9 +45,8 @@ unsafe fn copy<const TO_BLOCKS: bool>(
     part: &Column,
     only: Option<&[Range<usize>]>,
 ) -> Result<()> {
-    let tasks = executor.threads_for(nodes.len() * part.item_bytes, GRAIN);
-    executor.run(tasks, |task| {
-        let (own, Column { first, item_bytes }) = (share(nodes.len(), tasks, task), *part);
+    executor.run_in_parts(nodes.len(), GRAIN.div_ceil(part.item_bytes), |own| {
+        let Column { first, item_bytes } = *part;
         for (piece, in_block) in blocks.pieces(nodes.start + own.start..nodes.start + own.end) {
             let in_part = first.wrapping_add((piece.start - nodes.start) * item_bytes);
             let (to, from) = if TO_BLOCKS { (in_block, in_part) } else { (in_part, in_block) };

@@ -1,7 +1,7 @@
 //! The steps of a stable counting sort.
 
 use super::plan::GRAIN;
-use crate::runtime::{Executor, SharedSlice, share, simd};
+use crate::runtime::{Executor, SharedSlice, simd};
 use fearless_simd::{dispatch, prelude::*, u32x4};
 
 /// Sorts points by `slots`. `ends` is the result's `start` without its first entry.
@@ -49,7 +49,6 @@ pub fn counts_to_starts(counts: &mut [u32], first: u32) {
 
 pub fn fill(executor: &Executor, words: &mut [u32], value: u32) {
     let (count, words) = (words.len(), SharedSlice::new(words));
-    let parts = executor.threads_for(count, 16 * GRAIN);
     // SAFETY: the parts do not overlap.
-    executor.run(parts, |part| unsafe { words.part(share(count, parts, part)) }.fill(value));
+    executor.run_in_parts(count, 16 * GRAIN, |part| unsafe { words.part(part) }.fill(value));
 }
