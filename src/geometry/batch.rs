@@ -1,6 +1,6 @@
 //! A few points of any type and layout as columns of f64, which is the form that vector code wants.
 
-use super::frame::cartesian;
+use super::frame::CARTESIAN;
 use super::points::Streams;
 use super::{Points, Real, Scalar};
 use crate::runtime::simd;
@@ -30,7 +30,7 @@ pub fn batches(range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 
 /// Whether each point's projections on `normals` are just its coordinates.
 pub(super) fn are_cartesian(normals: &[[f64; 3]; 3]) -> bool {
-    *normals == [0, 1, 2].map(cartesian)
+    *normals == CARTESIAN
 }
 
 /// `frame::dot` for each lane.
@@ -40,6 +40,7 @@ pub(super) fn dot_lanes<S: Simd>(direction: [f64; 3], lanes: [S::f64s; 3]) -> S:
 }
 
 impl Default for Batch {
+    #[inline(always)]
     fn default() -> Self {
         Self { columns: [[0.0; BATCH]; 3], padded: 0, coming: Streams { firsts: [std::ptr::null(); 3], stride: 0 } }
     }

@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, are_cartesian, batches, dot_lanes};
 use super::{Points, Real};
-use crate::runtime::{Executor, share, simd};
+use crate::runtime::{Executor, simd};
 use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;
 use std::sync::Mutex;
@@ -22,9 +22,8 @@ impl Bounds {
 
     /// Means nothing if a point is not finite; placing that point reports it. A zero may have either sign.
     pub fn of<T: Real>(points: &Points, normals: [[f64; 3]; 3], executor: &Executor) -> Self {
-        let (parts, all) = (executor.threads_for(points.count(), GRAIN), Mutex::new(Self::EMPTY));
-        executor.run(parts, |part| {
-            let range = share(points.count(), parts, part);
+        let all = Mutex::new(Self::EMPTY);
+        executor.run_in_parts(points.count(), GRAIN, |range| {
             let found = dispatch!(simd::level(), simd => Self::of_range::<_, T>(simd, points, range, &normals));
             let mut all = all.lock().expect("joining does not panic");
             *all = all.join(found);
@@ -34,7 +33,8 @@ impl Bounds {
 
     #[inline(always)]
     fn of_range<S: Simd, T: Real>(simd: S, points: &Points, range: Range<usize>, normals: &[[f64; 3]; 3]) -> Self {
-        let (mut batch, cartesian) = (Batch::default(), are_cartesian(normals));
+        let mut batch = Batch::default();
+        let cartesian = are_cartesian(normals);
         let mut low = [S::f64s::splat(simd, f64::INFINITY); 3];
         let mut high = [S::f64s::splat(simd, f64::NEG_INFINITY); 3];
         for range in batches(range) {

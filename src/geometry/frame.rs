@@ -5,6 +5,7 @@ use crate::runtime::{Result, ensure};
 
 /// A vector closer than this share of its length to the plane of the others counts as lying in it.
 const FLAT: f64 = 1e-12;
+pub(super) const CARTESIAN: [[f64; 3]; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
 /// An origin and a vector a row. An open axis whose vector is zero is fitted to the points.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,10 +38,6 @@ fn unit(vector: [f64; 3]) -> [f64; 3] {
     scaled.map(|part| part / dot(scaled, scaled).sqrt())
 }
 
-pub(super) fn cartesian(axis: usize) -> [f64; 3] {
-    [0, 1, 2].map(|part| f64::from(part == axis))
-}
-
 /// Fills in the missing directions, at right angles to the others and as near to the Cartesian axes as can be.
 fn complete(given: [Option<[f64; 3]>; 3]) -> [[f64; 3]; 3] {
     let mut known = given;
@@ -49,13 +46,32 @@ fn complete(given: [Option<[f64; 3]>; 3]) -> [[f64; 3]; 3] {
             (Some(next), Some(last)) => cross(next, last),
             (Some(only), None) | (None, Some(only)) => {
                 let start = if only[axis].abs() < 0.9 { axis } else { (axis + 1) % 3 };
-                cross(cross(only, cartesian(start)), only)
+                cross(cross(only, CARTESIAN[start]), only)
             }
-            (None, None) => cartesian(axis),
+            (None, None) => CARTESIAN[axis],
         };
         known[axis] = Some(unit(direction));
     }
     known.map(|direction| direction.expect("filled in above"))
+}
+
+/// Each vector's direction, and the normal of the faces that it crosses.
+fn directions_and_normals(vectors: &[[f64; 3]; 3]) -> [[[f64; 3]; 3]; 2] {
+    let directions = complete(vectors.map(|vector| (vector != [0.0; 3]).then(|| unit(vector))));
+    let normals = [0, 1, 2].map(|axis| {
+        let across = unit(cross(directions[(axis + 1) % 3], directions[(axis + 2) % 3]));
+        let side = dot(across, directions[axis]).signum();
+        across.map(|part| part * side + 0.0)
+    });
+    [directions, normals]
+}
+
+/// Whether each vector is zero or points along its own Cartesian axis, which is then its direction and its normal.
+fn is_upright(vectors: &[[f64; 3]; 3]) -> bool {
+    (0..3).all(|axis| {
+        let vector = vectors[axis];
+        vector[axis] >= 0.0 && vector[(axis + 1) % 3] == 0.0 && vector[(axis + 2) % 3] == 0.0
+    })
 }
 
 impl Frame {
@@ -63,11 +79,13 @@ impl Frame {
     pub fn new(given: &SimulationBox, dimensions: usize) -> Result<Self> {
         let SimulationBox { mut origin, mut vectors, mut periodic } = *given;
         if dimensions == 2 {
-            (origin[2], vectors[0][2], vectors[1][2], vectors[2], periodic[2]) = (0.0, 0.0, 0.0, cartesian(2), false);
+            (origin[2], vectors[0][2], vectors[1][2], vectors[2], periodic[2]) = (0.0, 0.0, 0.0, CARTESIAN[2], false);
         }
         let finite = |vector: &[f64; 3]| vector.iter().all(|part| part.is_finite());
         ensure!(finite(&origin), InvalidArgument, "box.origin is {origin:?}; it must be finite");
-        let directions = complete(vectors.map(|vector| (vector != [0.0; 3]).then(|| unit(vector))));
+        // The general case's roots and divisions take as long as binning a hundred points.
+        let [directions, normals] =
+            if is_upright(&vectors) { [CARTESIAN; 2] } else { directions_and_normals(&vectors) };
         let mut axes = [Axis::default(); 3];
         for (index, axis) in axes.iter_mut().enumerate() {
             let (vector, fitted) = (vectors[index], vectors[index] == [0.0; 3]);
@@ -77,9 +95,7 @@ impl Frame {
                 InvalidArgument,
                 "the box is singular: box.vectors[{index}] is zero but periodic; give it a length or make it open"
             );
-            let across = unit(cross(directions[(index + 1) % 3], directions[(index + 2) % 3]));
-            let tilt = dot(across, directions[index]);
-            let normal = across.map(|part| part * tilt.signum() + 0.0);
+            let normal = normals[index];
             let (offset, height) = if fitted { (0.0, 0.0) } else { (dot(normal, origin), dot(normal, vector)) };
             let (periodic, fitted) = (periodic[index].into(), fitted.into());
             *axis = Axis { vector, normal, offset, height, periodic, fitted, ..Axis::default() };
@@ -103,5 +119,22 @@ impl Frame {
     /// Whether some axis takes its faces from the points.
     pub fn needs_fit(&self) -> bool {
         self.axes.iter().any(|axis| axis.fitted == 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_general_rule_gives_an_upright_box_the_cartesian_normals() {
+        let lengths = [0.0, -0.0, 1e-140, 0.3, 7e140];
+        for choice in 0..lengths.len().pow(3) {
+            let length = |axis: usize| lengths[choice / lengths.len().pow(axis as u32) % lengths.len()];
+            let vectors = [0, 1, 2].map(|axis| CARTESIAN[axis].map(|part| part * length(axis)));
+            let [directions, normals] = directions_and_normals(&vectors);
+            assert!(is_upright(&vectors) && directions == CARTESIAN, "{vectors:?}");
+            assert_eq!(bytemuck::bytes_of(&normals), bytemuck::bytes_of(&CARTESIAN), "{vectors:?}");
+        }
     }
 }

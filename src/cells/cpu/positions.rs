@@ -4,7 +4,7 @@ use super::plan::GRAIN;
 use crate::geometry::batch::{BATCH, Batch};
 use crate::geometry::placing::Placer;
 use crate::geometry::{Grid, Points, Real};
-use crate::runtime::{Executor, SharedSlice, share};
+use crate::runtime::{Executor, SharedSlice};
 
 /// Copies point `index[rank] - base` to each rank of `sorted`, and wraps it if there is a grid to wrap by.
 pub fn gather<T: Real>(
@@ -15,10 +15,8 @@ pub fn gather<T: Real>(
     wrap_by: Option<&Grid>,
     sorted: &mut [T],
 ) {
-    let (parts, dimensions, sorted) =
-        (executor.threads_for(index.len(), GRAIN), points.dimensions(), SharedSlice::new(sorted));
-    executor.run(parts, |part| {
-        let ranks = share(index.len(), parts, part);
+    let (dimensions, sorted) = (points.dimensions(), SharedSlice::new(sorted));
+    executor.run_in_parts(index.len(), GRAIN, |ranks| {
         // SAFETY: the parts do not overlap.
         let sorted = unsafe { sorted.part(ranks.start * dimensions..ranks.end * dimensions) };
         match dimensions {
@@ -36,7 +34,8 @@ fn gather_part<T: Real, const N: usize>(
     sorted: &mut [[T; N]],
 ) {
     let Some(grid) = wrap_by else { return points.gather(index, base, sorted) };
-    let (mut batch, placer) = (Batch::default(), Placer::new(grid));
+    let mut batch = Batch::default();
+    let placer = Placer::new(grid);
     for (index, sorted) in index.chunks(16 * BATCH).zip(sorted.chunks_mut(16 * BATCH)) {
         points.gather(index, base, sorted);
         for sorted in sorted.chunks_mut(BATCH) {

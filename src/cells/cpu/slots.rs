@@ -48,7 +48,8 @@ impl<'a> SlotSource<'a> {
     }
 
     fn place(&self, points: &Points, range: Range<usize>, slots: &mut [u32]) -> Result<(), Fault> {
-        let (mut batch, mut placer) = (Batch::default(), Placer::new(self.grid));
+        let mut batch = Batch::default();
+        let mut placer = Placer::new(self.grid);
         for part in batches(range.clone()) {
             batch.read(points, part.clone());
             let placed = placer.place(&batch, &mut slots[part.start - range.start..]);
