@@ -175,8 +175,8 @@ typedef struct cellfold_points {
      */
     const void *z;
     /**
-     * Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: tuples if y directly follows x, and
-     * otherwise separate arrays.
+     * Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: xyz triples, xy
+     * pairs, or separate arrays.
      */
     ptrdiff_t stride;
 } cellfold_points;

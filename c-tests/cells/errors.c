@@ -97,6 +97,9 @@ TEST(cells_bad_points_and_boxes) {
     CHECK_ARGUMENTS_FAIL(points.z = (const char *)points.z - 4, argument, "align it to 8 bytes");
     CHECK_ARGUMENTS_FAIL(points.stride = 3, argument, "points.stride is 3");
     CHECK_ARGUMENTS_FAIL(points.stride = 8, argument, "points.stride is 8");
+    CHECK_ARGUMENTS_FAIL((points.stride = 0, points.scalar = CELLFOLD_F32), argument, "are 8 bytes apart");
+    CHECK_ARGUMENTS_FAIL((points.stride = 0, points.y = points.z, points.z = NULL), argument, "are 16 bytes apart");
+    CHECK_ARGUMENTS_FAIL((points.stride = 0, points.z = (const char *)points.z + 8), argument, "z does not follow y");
     CHECK_ARGUMENTS_FAIL(points.stride = 28, argument, "a multiple of 8");
     CHECK_ARGUMENTS_FAIL(points.stride = PTRDIFF_MIN, limit, "past the limit of 2^31 bytes");
     CHECK_ARGUMENTS_FAIL(points.count = (uint64_t)-1, limit, "past the limit of 4000000000");

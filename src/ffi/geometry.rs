@@ -35,8 +35,8 @@ pub struct cellfold_points {
     pub y: *const c_void,
     /// The first point's z, or NULL in 2D.
     pub z: *const c_void,
-    /// Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: tuples if y directly follows x, and
-    /// otherwise separate arrays.
+    /// Bytes from one point to the next; it may be negative, and is below 2^31. 0 means packed: xyz triples, xy
+    /// pairs, or separate arrays.
     pub stride: isize,
 }
 

@@ -6,6 +6,8 @@ use crate::runtime::{Context, Error, Fault, Result, checked_count, ensure, error
 use std::marker::PhantomData;
 use std::ops::Range;
 
+const AXIS_NAMES: [&str; 3] = ["x", "y", "z"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     F32,
@@ -72,7 +74,7 @@ impl Points<'_> {
         let dimensions = if axes[2].is_null() && !axes[0].is_null() { 2 } else { 3 };
         let adjacent = |axis: usize| axes[axis] == axes[axis - 1].wrapping_add(size);
         let packed = if adjacent(1) { size * (2 + usize::from(dimensions == 3 && adjacent(2))) } else { size };
-        let stride = if stride == 0 { packed as isize } else { stride };
+        let (inferred, stride) = (stride == 0, if stride == 0 { packed as isize } else { stride });
         // A stride that was counted in scalars, such as 4 for a `float4`, would make the points overlap.
         let apart = stride.unsigned_abs() >= if count > 1 { packed } else { size };
         ensure!(apart, InvalidArgument, "points.stride is {stride}; give the bytes from one point to the next");
@@ -83,6 +85,9 @@ impl Points<'_> {
         } else {
             for (name, axis) in ["points.x", "points.y", "points.z"].into_iter().zip(axes).take(dimensions) {
                 context.check_strided(name, axis, count, stride, size, 1)?;
+            }
+            if inferred && count > 1 {
+                check_separate(&axes[..dimensions], count * size, adjacent(1))?;
             }
         }
         let raw = RawPoints { axes, stride: stride as i64, count: count as u32, dimensions: dimensions as u32 };
@@ -194,6 +199,27 @@ impl Points<'_> {
     }
 }
 
+/// Axes that are not tuples and have no stride must be arrays of `bytes` each, or they would be read wrongly.
+fn check_separate(axes: &[*const u8], bytes: usize, y_follows_x: bool) -> Result<()> {
+    ensure!(
+        !y_follows_x,
+        InvalidArgument,
+        "points.stride is 0 and y directly follows x, but z does not follow y; give the bytes from one point to the next"
+    );
+    for (first, second) in [(0, 1), (0, 2), (1, 2)].into_iter().filter(|&(_, second)| second < axes.len()) {
+        let distance = axes[first].addr().abs_diff(axes[second].addr());
+        ensure!(
+            distance >= bytes,
+            InvalidArgument,
+            "points.stride is 0, but points.{} and points.{} are {distance} bytes apart, which is neither a packed \
+             tuple nor separate arrays; check them and points.scalar, or give the stride",
+            AXIS_NAMES[first],
+            AXIS_NAMES[second]
+        );
+    }
+    Ok(())
+}
+
 /// Where some points lie, for prefetching.
 pub(super) struct Streams {
     pub firsts: [*const u8; 3],
@@ -212,7 +238,7 @@ impl Streams {
 
 /// Words a point that no grid can place. The fault's values are the axis and the bits of that coordinate as an f64.
 pub fn describe_bad_point(fault: Fault) -> Error {
-    let (index, axis) = (fault.element, ["x", "y", "z"][fault.values[0].min(2) as usize]);
+    let (index, axis) = (fault.element, AXIS_NAMES[fault.values[0].min(2) as usize]);
     match f64::from_bits(fault.values[1]) {
         far if far.is_finite() => error!(
             Limit,
