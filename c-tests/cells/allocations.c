@@ -1,35 +1,15 @@
-/* What a list asks of the host's allocator. rules.mk has the linker send the library's calls here. */
-#include <errno.h>
-#include <sys/mman.h>
-
+/* What a list asks of the host's allocator. */
+#include "context/allocator.h"
 #include "scene.h"
 
-/* Less than this is bookkeeping, not a buffer. */
-enum { BUFFER_BYTES = 16384 };
-
-/* While watching, buffers are counted and the one with this number is refused. */
-static int watching, buffers, refused;
-
-static int is_refused(size_t bytes) {
-    return bytes >= BUFFER_BYTES && watching && __atomic_add_fetch(&buffers, 1, __ATOMIC_RELAXED) == refused;
-}
-
-#define WRAP(type, name, parameters, arguments, bytes, failure) \
-    type __real_##name parameters;                              \
-    type __wrap_##name parameters { return is_refused(bytes) ? failure : __real_##name arguments; }
-
-WRAP(void *, malloc, (size_t bytes), (bytes), bytes, NULL)
-WRAP(void *, calloc, (size_t count, size_t size), (count, size), (count * size), NULL)
-WRAP(void *, realloc, (void *old, size_t bytes), (old, bytes), bytes, NULL)
-WRAP(int, posix_memalign, (void **memory, size_t alignment, size_t bytes), (memory, alignment, bytes), bytes, ENOMEM)
-WRAP(void *, mmap, (void *at, size_t bytes, int access, int kind, int file, off_t offset),
-     (at, bytes, access, kind, file, offset), bytes, MAP_FAILED)
+/* Those that the last watched build asked for. */
+static int buffers;
 
 static cellfold_status watched_build(cellfold_context *context, cellfold_cells *cells, const scene *input, int refuse) {
     const cellfold_points points = scene_points(context, input);
-    watching = 1, buffers = 0, refused = refuse;
+    watch_buffers(refuse);
     const cellfold_status status = cellfold_cells_build(cells, &points, &input->box);
-    watching = 0;
+    buffers = stop_watching_buffers();
     return status;
 }
 
@@ -74,5 +54,5 @@ CPU_TEST(cells_out_of_host_memory_at_each_buffer) {
         end_scope(mark);
         if (buffers < refuse) break;
     }
-    CHECK(refused > 4);
+    CHECK(buffers > 3);
 }

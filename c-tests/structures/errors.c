@@ -2,6 +2,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "context/allocator.h"
 #include "graph.h"
 
 typedef struct tree {
@@ -157,4 +158,59 @@ TEST(structures_translate_all_or_nothing) {
     CHECK_OK(cellfold_structure_translate(structure, pointers, 1, indices));
     CHECK(indices[0] == 4 && indices[1] == 9);
     cellfold_structure_destroy(structure);
+}
+
+TEST(structures_refuse_arrays_that_share_memory) {
+    cellfold_structure *structure = create_structure(context, &tree_layout);
+    const forest *f = new_forest();
+    int *values = context_memory(context, 12 * sizeof *values);
+    cellfold_field fields[] = {{sizeof *fields, sizeof(int), offsetof(tree, key), values},
+                               {sizeof *fields, sizeof(int), offsetof(tree, weight), values + 5}};
+    CHECK_FAILS(cellfold_structure_split(structure, &f->nodes, fields, 2), CELLFOLD_ERROR_ARGUMENT,
+                "fields[1].array overlaps fields[0].array");
+    fields[1].array = values + 6;
+    CHECK_OK(cellfold_structure_split(structure, &f->nodes, fields, 2));
+    fields[0].array = fields[1].array = NULL;
+    CHECK_OK(cellfold_structure_split(structure, &f->nodes, fields, 2));
+    fields[1].array = structure_view(structure).arrays[0];
+    CHECK_FAILS(cellfold_structure_split(structure, &f->nodes, fields, 2), CELLFOLD_ERROR_ARGUMENT,
+                "fields[1].array overlaps this structure's own result");
+    cellfold_structure_destroy(structure);
+}
+
+CPU_TEST(structures_refuse_to_overwrite_the_nodes) {
+    cellfold_structure *structure = create_structure(context, &tree_layout);
+    forest *f = new_forest();
+    cellfold_field key = {sizeof key, sizeof(int), offsetof(tree, key), &f->pool[3].weight};
+    CHECK_FAILS(cellfold_structure_split(structure, &f->nodes, &key, 1), CELLFOLD_ERROR_ARGUMENT, "overlaps node 4");
+    key.array = &f->pool[3];
+    CHECK_OK(cellfold_structure_split(structure, &f->nodes, &key, 1));
+
+    CHECK_OK(cellfold_structure_copy(structure, &f->nodes));
+    void *root = structure_view(structure).nodes;
+    const cellfold_structure_nodes copied = {sizeof copied, .roots = &root, .root_count = 1};
+    CHECK_FAILS(cellfold_structure_copy(structure, &copied), CELLFOLD_ERROR_ARGUMENT, "structure's own result");
+    cellfold_structure_destroy(structure);
+}
+
+CPU_TEST(structures_out_of_host_memory_at_each_buffer) {
+    const size_t count = quick_run() ? 2000 : 20000;
+    tree *chain = host_memory(count * sizeof *chain);
+    for (size_t i = 1; i < count; i++) chain[i - 1].child[i % 2] = chain + i;
+    const cellfold_structure_nodes nodes = {sizeof nodes, .roots = (void **)&chain, .root_count = 1};
+    for (int refuse = 1, buffers = 1; refuse <= buffers; refuse++) {
+        cellfold_structure *structure = create_structure(context, &tree_layout);
+        describe_case("buffer %d", refuse);
+        watch_buffers(refuse);
+        const cellfold_status status = cellfold_structure_copy(structure, &nodes);
+        stop_watching_buffers();
+        CHECK_FAILS(status, CELLFOLD_ERROR_MEMORY, "memory");
+        CHECK_EQUAL(structure_view(structure).count, 0);
+        watch_buffers(0);
+        CHECK_OK(cellfold_structure_copy(structure, &nodes));
+        const int asked = stop_watching_buffers();
+        if (refuse == 1) buffers = asked;
+        CHECK_EQUAL(structure_view(structure).count, count);
+        cellfold_structure_destroy(structure);
+    }
 }

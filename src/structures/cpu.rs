@@ -7,7 +7,7 @@ use super::job::{
 };
 use super::node_set::NodeSet;
 use crate::nodes::{Block, Blocks};
-use crate::runtime::{Executor, Result, share};
+use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
 use std::ops::Range;
 
 /// The references that make a thread worth waking.
@@ -16,6 +16,8 @@ const GRAIN: usize = 1 << 15;
 const HINTS: usize = 32;
 /// The references ahead of the one in hand whose entry in the table is prefetched.
 const AHEAD: usize = 32;
+/// The pointers that a thread remembers outside the table. They fit the second-level cache.
+const MOST_RECENT: usize = 1 << 14;
 
 // SAFETY: only addresses; `translate` answers for their use.
 unsafe impl Sync for Translation {}
@@ -36,20 +38,29 @@ pub unsafe fn translate(
     )];
     let copy = Blocks::new("the copy", numbering.node_bytes as usize, copy.into_iter())?;
     let parts = executor.threads_for(job.rows as usize * job.row_length as usize, GRAIN);
+    let remembered = if nodes.table.is_some() && job.from.form == STRUCTURES_HOST.into() {
+        (numbering.count as usize / 16).next_power_of_two().min(MOST_RECENT)
+    } else {
+        1
+    };
+    let mut recent = Buffer::host();
+    recent.reserve(parts * remembered)?;
+    let recent = SharedSlice::new(recent.slice_mut(parts * remembered));
     let outcome = executor.try_run(parts, |part| {
         let rows = share(job.rows as usize, parts, part);
         let pointers = |blocks| Pointers::new(blocks, job.target as usize);
         let (host, indices) = (pointers(&nodes.blocks), Indices(numbering));
-        // SAFETY: the caller's promise, and the parts share no row.
+        // SAFETY: the caller's promise, and the parts share no row and no recent pointer.
         unsafe {
+            let recent = recent.part(part * remembered..(part + 1) * remembered);
             match (job.from.form as u32, job.to.form as u32, &nodes.table) {
                 (STRUCTURES_HOST, STRUCTURES_COPY, None) => rewrite(job, rows, host, pointers(&copy)),
                 (STRUCTURES_HOST, STRUCTURES_COPY, Some(table)) => {
-                    rewrite(job, rows, Hashed::new(table, host.target, numbering), pointers(&copy))
+                    rewrite(job, rows, Hashed::new(table, host.target, numbering, recent), pointers(&copy))
                 }
                 (STRUCTURES_HOST, _, None) => rewrite(job, rows, host, indices),
                 (STRUCTURES_HOST, _, Some(table)) => {
-                    rewrite(job, rows, Hashed::new(table, host.target, numbering), indices)
+                    rewrite(job, rows, Hashed::new(table, host.target, numbering, recent), indices)
                 }
                 (STRUCTURES_INDEX, ..) => rewrite(job, rows, indices, host),
                 _ => rewrite(job, rows, pointers(&copy), host),
@@ -159,13 +170,13 @@ struct Hashed<'a> {
     table: &'a AddressTable,
     target: usize,
     /// Pointers seen lately, with their nodes, by their low bits. In a mesh most pointers are among them.
-    recent: Vec<(usize, u32)>,
+    recent: &'a mut [[usize; 2]],
     shift: u32,
 }
 
 impl<'a> Hashed<'a> {
-    fn new(table: &'a AddressTable, target: usize, numbering: Numbering) -> Self {
-        let recent = vec![(0, NO_NODE); (numbering.count as usize / 16).next_power_of_two().min(1 << 14)];
+    fn new(table: &'a AddressTable, target: usize, numbering: Numbering, recent: &'a mut [[usize; 2]]) -> Self {
+        recent.fill([0, NO_NODE as usize]);
         Self { table, target, recent, shift: numbering.node_bytes.ilog2() }
     }
 
@@ -180,11 +191,11 @@ impl Reader for Hashed<'_> {
     #[inline(always)]
     fn node(&mut self, pointer: usize, _hint: usize) -> Option<u32> {
         let place = self.recent_place(pointer);
-        if self.recent[place].0 != pointer {
+        if self.recent[place][0] != pointer {
             let node = if pointer == 0 { NO_NODE } else { self.table.get(pointer.wrapping_sub(self.target))? };
-            self.recent[place] = (pointer, node);
+            self.recent[place] = [pointer, node as usize];
         }
-        Some(self.recent[place].1)
+        Some(self.recent[place][1] as u32)
     }
 
     #[inline(always)]

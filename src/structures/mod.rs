@@ -22,6 +22,7 @@ use job::{Numbering, References, STRUCTURES_COPY, STRUCTURES_HOST, STRUCTURES_IN
 use layout::POINTER_BYTES;
 use node_set::NodeSet;
 use split::Split;
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use translator::{Step, Translator, reference_bytes};
@@ -69,6 +70,10 @@ fn no_result() -> crate::runtime::Error {
     error!(InvalidArgument, "the structure holds no result; copy or split it first, and check that call's status")
 }
 
+fn span(first: *mut u8, bytes: usize) -> Range<usize> {
+    first.addr()..first.addr() + bytes
+}
+
 impl Structure {
     pub fn new(context: &Arc<Context>, layout: NodeLayout) -> Result<Self> {
         let (output, scratch, staging) = (Buffer::new(context), Buffer::new(context), Staging::new(context));
@@ -108,7 +113,7 @@ impl Structure {
         // SAFETY: the caller's promise, and the split has sized the rest.
         unsafe {
             let (nodes, numbering) = self.begin(source)?;
-            let split = Split::new(&self.context, &self.layout, fields, nodes.blocks.count(), &mut self.output)?;
+            let split = Split::new(&self.context, &self.layout, fields, &nodes, &mut self.output)?;
             self.scratch.reserve(split.scratch_bytes)?;
             let scratch = self.scratch.pointer();
             split.gather(&mut self.staging, &self.translator, &nodes.blocks, scratch)?;
@@ -199,6 +204,11 @@ impl Structure {
             // SAFETY: the caller's promise.
             Source::Roots(roots) => unsafe { NodeSet::reached(&self.layout, roots, on_host)? },
         };
+        ensure!(
+            nodes.node_within(&span(self.output.pointer(), self.output.bytes())).is_none(),
+            InvalidArgument,
+            "the nodes lie in this structure's own result, which the call overwrites; use a second structure"
+        );
         self.translator.prepare(&mut self.staging, &nodes)?;
         let count = nodes.blocks.count() as u32;
         Ok((nodes, Numbering { copy: 0, node_bytes: node_bytes as u64, count, index_base }))

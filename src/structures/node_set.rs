@@ -5,6 +5,7 @@ use super::layout::NodeLayout;
 use super::search;
 use crate::nodes::{Blocks, Nodes};
 use crate::runtime::Result;
+use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
 
 /// Up to this many blocks, a binary search stays in the cache.
@@ -35,6 +36,13 @@ impl NodeSet {
         let singles = found.iter().map(|&address| (with_exposed_provenance_mut(address), 1));
         let blocks = Blocks::new("nodes that the roots reach", layout.node_bytes, singles)?;
         Ok(Self { blocks, table: on_host.then_some(table) })
+    }
+
+    /// A node that has some of these bytes.
+    pub fn node_within(&self, span: &Range<usize>) -> Option<u32> {
+        let block = self.blocks.block_near(span.clone().next_back()?)?;
+        let passed = span.start.saturating_sub(block.address) / self.blocks.node_bytes();
+        (passed < block.count as usize).then(|| block.first_node + passed as u32)
     }
 
     pub fn bytes(&self) -> usize {

@@ -29,14 +29,16 @@ pub unsafe fn breadth_first(layout: &NodeLayout, roots: &[*mut u8]) -> Result<(V
     }
     let per_node = layout.pointers.iter().map(|field| field.count).sum::<usize>().max(1);
     let (step, mut done) = (BATCH_POINTERS.div_ceil(per_node), 0);
-    let (mut recent, mut candidates) = (vec![0; RECENT], Buffer::host());
+    let (mut recent, mut candidates) = (Buffer::host(), Buffer::host());
+    recent.reserve(RECENT)?;
     candidates.reserve(step * per_node)?;
     while done < search.found.len() {
         let batch = done..search.found.len().min(done + step);
         done = batch.end;
         // SAFETY: the caller's promise.
         unsafe {
-            let candidates = search.sift(batch.clone(), &mut recent, candidates.slice_mut(step * per_node));
+            let candidates =
+                search.sift(batch.clone(), recent.slice_mut(RECENT), candidates.slice_mut(step * per_node));
             candidates.iter().for_each(|&address| search.table.prefetch(address));
             for &address in candidates {
                 if !search.meet(address)? {

@@ -5,10 +5,11 @@
 
 use super::job::{MoveJob, References, STRUCTURES_HOST, STRUCTURES_INDEX};
 use super::layout::{NodeLayout, PointerField};
+use super::node_set::NodeSet;
 use super::translator::{Step, Translator};
-use super::whole;
-use crate::nodes::{Blocks, Column, Field, Fields, Staging};
-use crate::runtime::{Buffer, Context, Result, ensure};
+use super::{span, whole};
+use crate::nodes::{Blocks, Column, Field, Fields, Nodes, Staging};
+use crate::runtime::{Buffer, Context, Result, ensure, error};
 use std::ops::Range;
 
 /// Arrays start at multiples of this, which suits any vector.
@@ -31,25 +32,46 @@ struct SplitField {
     in_scratch: usize,
 }
 
+fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start.max(other.start) < one.end.min(other.end)
+}
+
+/// Refuses arrays of the caller's, each with its field's index, that would spoil each other, the nodes or `owned` ones.
+fn check_apart(brought: &[(usize, Range<usize>)], owned: &Range<usize>, nodes: &NodeSet, base: u32) -> Result<()> {
+    for (place, (index, array)) in brought.iter().enumerate() {
+        let other = if let Some((other, _)) = brought[..place].iter().find(|(_, other)| overlap(array, other)) {
+            format!("fields[{other}].array")
+        } else if let Some(node) = nodes.node_within(array) {
+            format!("node {}", node + base)
+        } else if overlap(array, owned) {
+            "this structure's own result".into()
+        } else {
+            continue;
+        };
+        return Err(error!(InvalidArgument, "fields[{index}].array overlaps {other}; give a separate array, or NULL"));
+    }
+    Ok(())
+}
+
 impl Split {
     /// Fields without an array get a part of `owned`.
     pub fn new(
         context: &Context,
         layout: &NodeLayout,
         given: &[Field],
-        count: usize,
+        nodes: &NodeSet,
         owned: &mut Buffer<u8>,
     ) -> Result<Self> {
         // With no nodes, this checks all but the arrays.
         Fields::new(context, given, layout.node_bytes, 0)?;
+        let (count, mut brought) = (nodes.blocks.count(), Vec::new());
         let chosen_bytes = given.iter().map(|field| field.array.item_bytes).sum::<usize>();
         let as_whole_nodes = context.device().is_some() && 2 * chosen_bytes >= layout.node_bytes;
         let mut scratch_bytes = if as_whole_nodes { count * layout.node_bytes } else { 0 };
         let (mut fields, mut owned_at, mut owned_bytes) = (Vec::new(), Vec::new(), 0);
         for (index, &Field { offset, array: Column { first, item_bytes } }) in given.iter().enumerate() {
             let bytes = offset..offset + item_bytes;
-            let overlaps = |other: &SplitField| other.bytes.start < bytes.end && bytes.start < other.bytes.end;
-            let other = fields.iter().position(overlaps).unwrap_or(index);
+            let other = fields.iter().position(|other: &SplitField| overlap(&other.bytes, &bytes)).unwrap_or(index);
             ensure!(
                 other == index,
                 InvalidArgument,
@@ -65,6 +87,7 @@ impl Split {
                 owned_bytes += array_bytes.next_multiple_of(ALIGNMENT);
             } else {
                 context.check_array(&format!("fields[{index}].array"), first, array_bytes, alignment)?;
+                brought.push((index, span(first, array_bytes)));
             }
             fields.push(SplitField {
                 bytes,
@@ -73,6 +96,8 @@ impl Split {
             });
             scratch_bytes += if pointers.is_some() && !as_whole_nodes { count * item_bytes } else { 0 };
         }
+        let overwritten = span(owned.pointer(), if owned_bytes > 0 { owned.bytes() } else { 0 });
+        check_apart(&brought, &overwritten, nodes, layout.index_base)?;
         owned.reserve(owned_bytes)?;
         let array = |(field, at): (&Field, usize)| {
             if field.array.first.is_null() { owned.pointer().wrapping_add(at) } else { field.array.first }
