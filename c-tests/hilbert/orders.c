@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "built.h"
+#include "context/allocator.h"
 #include "support/real_systems.h"
 
 enum { LONGEST_RUN = 32 };
@@ -249,4 +250,28 @@ TEST(hilbert_holds_no_more_than_was_reserved) {
         CHECK_EQUAL(held, reserved);
     }
     cellfold_hilbert_destroy(hilbert);
+}
+
+/* Refuses each buffer of a first build in turn. The handle must then work, and a warm build ask for nothing. */
+CPU_TEST(hilbert_survives_running_out_of_memory) {
+    const cellfold_hilbert_options options = {.keep_inverse = 1};
+    scene input = uniform_scene(quick_run() ? 3000 : 50000, 1);
+    input.positions[0][0] = 1e20;
+    const cellfold_points points = scene_points(context, &input);
+    const uint32_t *wanted = build_hilbert(context, &input, options).order;
+    for (int refused = 1, asked = 1; refused <= asked; refused++) {
+        cellfold_hilbert *hilbert = create_hilbert(context, options);
+        watch_buffers(refused);
+        const cellfold_status status = cellfold_hilbert_build(hilbert, &points, NULL);
+        asked = stop_watching_buffers() + (status != CELLFOLD_OK);
+        describe_case("buffer %d refused", refused);
+        CHECK_EQUAL(status, refused <= asked ? CELLFOLD_ERROR_MEMORY : CELLFOLD_OK);
+        CHECK(status == CELLFOLD_OK ? refused > 4 : hilbert_view(hilbert).count == 0);
+        CHECK_OK(cellfold_hilbert_build(hilbert, &points, NULL));
+        watch_buffers(0);
+        CHECK_OK(cellfold_hilbert_build(hilbert, &points, NULL));
+        CHECK_EQUAL(stop_watching_buffers(), 0);
+        CHECK_BYTES(hilbert_view(hilbert).order, wanted, 4 * (size_t)input.count);
+        cellfold_hilbert_destroy(hilbert);
+    }
 }

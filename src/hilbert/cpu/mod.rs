@@ -107,9 +107,8 @@ pub fn finish_order(executor: &Executor, options: &Options, points: &Points, arr
     }
     if options.keep_inverse {
         let (order, inverse) = (arrays.order.slice(count), SharedSlice::new(arrays.inverse.slice_mut(count)));
-        let parts = executor.threads_for(count, GRAIN);
-        executor.run(parts, |part| {
-            for place in share(count, parts, part) {
+        executor.run_in_parts(count, GRAIN, |part| {
+            for place in part {
                 // SAFETY: the order is a permutation.
                 unsafe { inverse.write((order[place] - base) as usize, place as u32 + base) };
             }
@@ -152,10 +151,10 @@ fn decode_keys<K: Unsigned>(executor: &Executor, shape: Shape, keys: &[K], cells
     if let Some((element, value)) = first_too_large(executor, keys, shape.bits()) {
         return Err(Fault { code: HILBERT_KEY_TOO_LARGE, element, values: [value, shape.bits() as u64] });
     }
-    let (parts, cells) = (executor.threads_for(keys.len(), GRAIN), SharedSlice::new(cells));
-    executor.run(parts, |part| {
+    let cells = SharedSlice::new(cells);
+    executor.run_in_parts(keys.len(), GRAIN, |part| {
         let mut block = Block::new();
-        for range in blocks(share(keys.len(), parts, part)) {
+        for range in blocks(part) {
             keys[range.clone()].iter().enumerate().for_each(|(at, &key)| block.set(at, key.into()));
             block.decode(shape, range.len());
             // SAFETY: the parts do not overlap.

@@ -8,7 +8,7 @@ use crate::geometry::{Grid, Points, Scalar, dot};
 use crate::hilbert::curve::Shape;
 use crate::hilbert::job::{HILBERT_LONGEST_RUN, HILBERT_MOST_REFITS, HILBERT_REFIT_BITS};
 use crate::hilbert::{Arrays, Options};
-use crate::runtime::{Executor, Result, share};
+use crate::runtime::{Executor, Result};
 use crate::sort::{KeyType, Payload, Request, Segments, Sorter};
 use std::ops::Range;
 use std::sync::Mutex;
@@ -70,10 +70,9 @@ struct Refitter<'a> {
 
 impl Refitter<'_> {
     fn bounds(&self, order: &[u32]) -> Bounds {
-        let (executor, places) = (self.executor, &self.places);
-        let (parts, all) = (executor.threads_for(order.len(), GRAIN), Mutex::new(Bounds::EMPTY));
-        executor.run(parts, |part| {
-            let places = order[share(order.len(), parts, part)].iter().map(|&entry| places.of(entry));
+        let (places, all) = (&self.places, Mutex::new(Bounds::EMPTY));
+        self.executor.run_in_parts(order.len(), GRAIN, |part| {
+            let places = order[part].iter().map(|&entry| places.of(entry));
             let found = places.fold(Bounds::EMPTY, |bounds, place| bounds.join(Bounds { low: place, high: place }));
             let mut all = all.lock().expect("joining does not panic");
             *all = all.join(found);

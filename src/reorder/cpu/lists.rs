@@ -1,6 +1,6 @@
 //! Rewrites stored indices.
 
-use super::{Checked, Outcome, Unsigned, in_parts, slice_mut, try_in_parts};
+use super::{Checked, GRAIN, Outcome, Unsigned, slice_mut, try_in_parts};
 use crate::reorder::job::{REORDER_BAD_INDEX, REORDER_LEFT_OUT};
 use crate::reorder::{List, Request};
 use crate::runtime::{Executor, Fault, SharedSlice};
@@ -106,7 +106,7 @@ pub unsafe fn renumber<E: Unsigned>(
         inverse.fill(REORDER_LEFT_OUT);
     }
     let shared = SharedSlice::new(inverse);
-    in_parts(executor, order.entries.len(), |range| {
+    executor.run_in_parts(order.entries.len(), GRAIN, |range| {
         // SAFETY: the entries are in range and distinct.
         range.for_each(|place| unsafe { shared.write(order.pick(order.entries[place]), place as u32) });
     });

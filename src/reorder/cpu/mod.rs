@@ -21,11 +21,6 @@ fn try_in_parts(executor: &Executor, count: usize, task: impl Fn(Range<usize>) -
     executor.try_run(parts, |part| task(share(count, parts, part)))
 }
 
-fn in_parts(executor: &Executor, count: usize, task: impl Fn(Range<usize>) + Sync) {
-    let parts = executor.threads_for(count, GRAIN);
-    executor.run(parts, |part| task(share(count, parts, part)));
-}
-
 /// # Safety
 /// As for [`std::slice::from_raw_parts_mut`], but `first` may be null if `count` is zero.
 unsafe fn slice_mut<'a, T>(first: *mut u8, count: usize) -> &'a mut [T] {
@@ -69,11 +64,11 @@ impl<'a, E: Unsigned> Checked<'a, E> {
         marks.fill(0);
         // SAFETY: an atomic byte has a byte's layout, and the borrow is exclusive.
         let shared = unsafe { &*(std::ptr::from_mut(marks) as *const [AtomicU8]) };
-        in_parts(executor, self.entries.len(), |range| {
+        executor.run_in_parts(self.entries.len(), GRAIN, |range| {
             self.entries[range].iter().for_each(|&entry| shared[self.pick(entry)].store(1, Relaxed));
         });
         let marked = AtomicUsize::new(0);
-        in_parts(executor, marks.len(), |range| {
+        executor.run_in_parts(marks.len(), GRAIN, |range| {
             let sum = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u16, |sum, &mark| sum + u16::from(mark)));
             marked.fetch_add(marks[range].chunks(1 << 15).map(sum).sum(), Relaxed);
         });

@@ -1,6 +1,6 @@
 //! Moves elements of any size, one array after another, so that each has the cache to itself.
 
-use super::{Checked, Unsigned, in_parts};
+use super::{Checked, GRAIN, Unsigned};
 use crate::reorder::{Array, Request, Rows};
 use crate::runtime::Executor;
 use crate::runtime::simd::prefetch;
@@ -199,14 +199,14 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
             }
         }
     };
-    in_parts(executor, count, |range| {
+    executor.run_in_parts(count, GRAIN, |range| {
         request.arrays.iter().filter(|array| !array.in_place()).for_each(|&array| copy(array, range.clone()));
     });
     for &Array { from, to } in request.arrays.iter().filter(|array| array.in_place() && count > 0) {
         let held = Rows::new(scratch, 0, from.bytes);
-        in_parts(executor, count, |range| copy(Array { from, to: held }, range));
+        executor.run_in_parts(count, GRAIN, |range| copy(Array { from, to: held }, range));
         // SAFETY: as above.
-        in_parts(executor, count, |range| unsafe {
+        executor.run_in_parts(count, GRAIN, |range| unsafe {
             match to.is_packed() {
                 true => copy_nonoverlapping(held.at(range.start), to.at(range.start), range.len() * held.bytes),
                 false => copy_rows(Straight, Array { from: held, to }, range, Asking::None),
