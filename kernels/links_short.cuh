@@ -6,7 +6,7 @@
 
 constexpr u32 MEAN_SHORT_LIST = 32, LONGEST_SHORT_LIST = 256;
 // The lists that a thread walks at once, so that their loads overlap.
-constexpr u32 AT_ONCE = 4;
+constexpr u32 AT_ONCE = 2;
 
 // Calls `visit(list, node, rank)` for the nodes of the block's lists, up to the longest allowed, and then
 // `finish(list, length, last node, what follows it)`.
