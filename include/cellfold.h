@@ -1282,7 +1282,8 @@ cellfold_status cellfold_lists_bytes_held(const struct cellfold_lists *lists, ui
 
 /**
  * Creates a handle with an empty result. Its work runs on the context's host threads, which
- * `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live. Waits.
+ * `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live.
+ * Waits.
  */
 cellfold_status cellfold_pointer_lists_create(struct cellfold_context *context, struct cellfold_pointer_lists **lists);
 

@@ -87,7 +87,8 @@ unsafe fn read_links(links: *const cellfold_pointer_links) -> Result<PointerList
 }
 
 /// Creates a handle with an empty result. Its work runs on the context's host threads, which
-/// `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live. Waits.
+/// `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live.
+/// Waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_pointer_lists_create(
     context: *mut cellfold_context,
