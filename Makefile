@@ -34,6 +34,7 @@ programs = $(addprefix build/,$(basename $(wildcard $(1))))
 
 .PHONY: all demo test test-programs memcheck examples bench bench-programs fetch-nvcc clean FORCE
 .DELETE_ON_ERROR:
+.SUFFIXES:
 .SECONDARY:
 
 all: $(ARCHIVE) build/lib/libcellfold.so include/cellfold.h
@@ -129,4 +130,7 @@ clean:
 
 # What one topic's tests or benchmarks need beyond these rules.
 include $(wildcard c-tests/*/rules.mk benches/*.mk)
--include $(shell find build -name '*.d' 2>/dev/null)
+# The empty rule keeps make from searching, for half a minute, for ways to make these files.
+DEPENDENCIES := $(shell find build -name '*.c.d' -o -name '*.cpp.d' -o -name '*.cu.d' 2>/dev/null)
+$(DEPENDENCIES): ;
+-include $(DEPENDENCIES)
