@@ -116,6 +116,24 @@ TEST(cells_millions_uneven) {
     check_millions(context, 2900000, 4, CLUSTERED, NO_BOX);
 }
 
+/* From about 4.2 M points on an H200, shuffled positions travel with their keys. */
+GPU_TEST(cells_millions_carried) {
+    check_millions(context, 4400001, 1, SHUFFLED, NO_BOX);
+    check_millions(context, 4300000, 4, CLUSTERED, TRICLINIC);
+    scene input = new_scene(1, 0);
+    input.options.index_base = 1;
+    fill_scene(&input, PERIODIC_BOX, (particle_system){CLUSTERED, quick_run() ? 30000 : 2300003, 5, {700, 700, 0}});
+    check_scene(context, input);
+}
+
+/* Nearly ordered points of that many skip a level, until a tile has too many buckets or a bucket too many tiles. */
+GPU_TEST(cells_millions_nearly_ordered) {
+    check_millions(context, 4500001, 4, FEW_JUMPERS, PERIODIC_BOX);
+    check_millions(context, 4300000, 1, COHERENT, TRICLINIC);
+    check_millions(context, 4300000, 4, MANY_JUMPERS, OPEN_BOX);
+    check_millions(context, 4300000, 4, COINCIDENT, OPEN_BOX);
+}
+
 TEST(cells_millions_with_every_option) {
     static const uint32_t placeholder;
     const uint32_t count = quick_run() ? 20000 : 1500000;

@@ -11,8 +11,9 @@
 constexpr u32 WARPS = THREADS / WARP;
 // The widest digit that a block has counters for. sm_75 is short of shared memory.
 constexpr u32 LAST_DIGIT = __CUDA_ARCH__ >= 800 ? WIDEST_DIGIT : WIDEST_DIGIT - 1;
-// A finished bucket has at most this many bits of slots.
-constexpr u32 WIDE_BITS = 12;
+
+// The widest digit of a later level, whose buckets a block lists with a thread each.
+constexpr u32 SPLIT_DIGIT = 9;
 // Tiles that carry their positions need shared memory for those too.
 constexpr u32 RECORD_ITEMS = 8, RECORD_PLACE_BITS = 12, RECORD_DIGIT = 8;
 // Nearly ordered input: a tile may touch this many buckets.
@@ -41,7 +42,7 @@ struct alignas(16) Record {
 enum BucketKind : u8 {
     IN_TABLE,
     IN_LIST,
-    // Not a bucket, but 32 slots of a crowded segment whose ranks are to be worked out.
+    // Not a bucket, but some slots of a crowded segment whose ranks are to be worked out.
     STRIP,
 };
 
@@ -50,11 +51,12 @@ enum class Deal : u32 { ENTRIES, RECORDS, NEAR };
 // Splits slots by `bits` bits from `shift` up. With a shift of zero a bin is one slot, and the segment is crowded.
 struct Cut {
     u32 shift, bits;
-    // A bucket spans 2^spare_bits bins, so that one that turns out too full can be taken in parts.
+    // A bucket spans 2^spare_bits bins, so that one that turns out too full can be taken in parts. A strip spans that
+    // many warps of bins.
     u32 spare_bits;
 
     __device__ u32 table_stride() const { return (1u << bits) + 2; }
-    __device__ u32 bucket_shift() const { return shift ? shift + spare_bits : 5; }
+    __device__ u32 bucket_shift() const { return (shift ? shift : 5) + spare_bits; }
 };
 
 struct Plan {
@@ -86,7 +88,7 @@ struct Shared {
     cellfold_grid grid;
     Plan plan;
     u32 level, task_count, ticket, current, failed;
-    u32 next_tile[WARPS];
+
     u32 totals[WARPS];
     uint4 run_totals[WARPS];
     LevelCounts claimed;
@@ -102,10 +104,10 @@ struct Shared {
         Entry staged[ROOM];
         // For each run, its first entry less its place in the block.
         u32 run_offsets[ROOM];
-        u32 strip[2][WARPS][WARP];
+        u32 strip[2][THREADS];
         struct {
-            u32 keys[ROOM], slot_sizes[(1 << WIDE_BITS) / 2];
-            u16 ranks[ROOM];
+            u32 keys[ROOM];
+            u16 places[ROOM], begins[(1 << WIDE_BITS) + 1];
         } wide;
     };
     u16 counters[WARPS][1 << LAST_DIGIT];
@@ -122,19 +124,21 @@ __device__ inline bool has_records() { return __any_sync(ALL_LANES, block().plan
 // How a level's entries are stored.
 enum class Format {
     ENTRY,
-    // Nearly ordered input: WRAPS, how far the index lies from the entry's own place, and the last digit, in one word.
-    NEAR_WORD,
+    // At the first level: WRAPS, how far the index lies from the entry's own place, and the key's low bits, in one
+    // word.
+    PACKED,
     // The key alone. Its record lies at the same place.
     KEY,
     SHORT_KEY,
 };
-constexpr u32 NEAR_SHIFT = WIDE_BITS, NEAR_BIAS = 1 << 13;
-static_assert(ROOM <= NEAR_BIAS);
+constexpr u32 PACKED_KEY_BITS = 17, PACKED_BIAS = 1 << 13;
+static_assert(ROOM <= PACKED_BIAS && u64(2 * PACKED_BIAS) << PACKED_KEY_BITS == WRAPS);
 
 __device__ inline Format format_at(u32 level) {
     const Plan &plan = block().plan;
     if (plan.deal == Deal::RECORDS) return level || plan.cut.shift <= 16 ? Format::SHORT_KEY : Format::KEY;
-    return plan.deal == Deal::NEAR && level == 0 ? Format::NEAR_WORD : Format::ENTRY;
+    bool packs = plan.deal == Deal::NEAR || (plan.cut.shift > 0 && plan.cut.bucket_shift() <= PACKED_KEY_BITS);
+    return level == 0 && packs ? Format::PACKED : Format::ENTRY;
 }
 
 template <u32 N>

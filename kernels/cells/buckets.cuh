@@ -10,14 +10,12 @@
 // In LevelCounts::settled: some bucket is being split.
 constexpr u32 UNSETTLED = 1u << 31;
 
-__device__ inline bool is_wide(const Bucket &bucket) { return __any_sync(ALL_LANES, bucket.slots > 1u << LAST_DIGIT); }
-
-template <class Real, u32 N>
+template <class Real, u32 N, bool WIDE>
 __device__ inline void finish_bucket(const CellsJob &job, u32 offset, u32 size) {
     u32 keys[N], sources[N], ranks[N];
     load_marked(job, size, keys, sources);
     const Bucket &bucket = current_task().tile.source;
-    if (N == ITEMS && is_wide(bucket)) {
+    if constexpr (WIDE) {
         rank_by_wide_slot(job, bucket, offset, size, keys, ranks);
     } else {
         rank_by_slot(job, bucket, offset, size, keys, ranks);
@@ -33,8 +31,9 @@ __device__ inline void plan_split(const CellsJob &job, const Task &task, const R
     const u32 tile_size = block().plan.split_tile, size = runs.size, tiles = parts(size, tile_size),
               level = block().level, thread = thread_id();
     const bool crowded = bucket.slots <= 1u << LAST_DIGIT;
-    const Cut cut = crowded ? Cut{0, max(bits_for(bucket.slots), 1u)}
-                            : cut_toward(last_shift_for(block().plan.room, size, bucket.slots), bucket.slots, 9);
+    const Cut cut = crowded
+                        ? Cut{0, max(bits_for(bucket.slots), 1u), tiles <= WARPS ? 4u : 0}
+                        : cut_toward(last_shift_for(block().plan.room, size, bucket.slots), bucket.slots, SPLIT_DIGIT);
     const u32 buckets = bucket_count(bucket.slots, cut);
     LevelCounts &next = job.progress->levels[level + 1], &claimed = block().claimed;
     if (thread == 0 * WARP) claimed.tiles = atomicAdd(&next.tiles, tiles);
@@ -68,22 +67,26 @@ __device__ inline void plan_split(const CellsJob &job, const Task &task, const R
     });
 }
 
-// A crowded segment's tiles are ordered by slot. A lane follows one slot down them, a warp some of the tiles.
+// A crowded segment's tiles are ordered by slot. A thread follows one slot down them. Where there are many tiles a
+// strip is one warp wide, and each warp takes some of them.
 __device__ inline void rank_strip(const CellsJob &job, const Bucket &strip) {
-    u32 share = parts(strip.tiles, WARPS), begin = warp_id() * share, lane = lane_id();
-    u32 end = lane < strip.slots ? min(begin + share, strip.tiles) : 0, before = 0, own = 0;
-    const u16 *column = job.tables[block().level % 2] + strip.table_at + lane;
+    const u32 width = strip.columns * WARP, thread = thread_id(), slot = thread % width, group = thread / width;
+    const u32 share = parts(strip.tiles, THREADS / width), begin = group * share;
+    u32 end = slot < strip.slots ? min(begin + share, strip.tiles) : 0, before = 0, own = 0;
+    const u16 *column = job.tables[block().level % 2] + strip.table_at + slot;
 #pragma unroll 8
     for (u32 tile = begin; tile < end; tile++) {
         u32 first = column[tile * strip.table_stride];
         before += first, own += column[tile * strip.table_stride + 1] - first;
     }
     auto &sums = block().strip;
-    sums[0][warp_id()][lane] = before, sums[1][warp_id()][lane] = own;
+    sums[0][thread] = before, sums[1][thread] = own;
     __syncthreads();
     u32 rank = strip.offset;
-    for (u32 warp = 0; warp < WARPS; warp++) rank += sums[0][warp][lane] + (warp < warp_id() ? sums[1][warp][lane] : 0);
-    if (thread_id() < strip.slots) job.start[strip.first_slot + lane] = rank + job.index_base;
+#pragma unroll 4
+    for (u32 other = slot; other < THREADS; other += width)
+        rank += sums[0][other] + (other < thread ? sums[1][other] : 0);
+    if (thread < strip.slots) job.start[strip.first_slot + slot] = rank + job.index_base;
     constexpr u32 BATCH = 8;
     for (u32 batch = begin; batch < end; batch += BATCH) {
         u32 first[BATCH], last[BATCH];
@@ -93,7 +96,7 @@ __device__ inline void rank_strip(const CellsJob &job, const Bucket &strip) {
         }
         FOR_ITEMS (step, BATCH) {
             if (batch + step < end)
-                job.moves[strip.table_at + lane + (batch + step) * strip.table_stride] = rank - first[step];
+                job.moves[strip.table_at + slot + (batch + step) * strip.table_stride] = rank - first[step];
             rank += last[step] - first[step];
         }
     }
@@ -139,9 +142,10 @@ __device__ inline void take_bucket(const CellsJob &job) {
         }
     }
     if (looks_ahead()) move_on(job, halve, unsettled);
-    if (__any_sync(ALL_LANES, size))
-        with_items_for(is_wide(current_task().tile.source) ? ROOM : size,
-                       [&](auto items) { finish_bucket<Real, items.COUNT>(job, offset, size); });
+    if (__all_sync(ALL_LANES, size == 0)) return;
+    if (__any_sync(ALL_LANES, current_task().tile.source.slots > 1u << LAST_DIGIT))
+        return finish_bucket<Real, ITEMS, true>(job, offset, size);
+    with_items_for(size, [&](auto items) { finish_bucket<Real, items.COUNT, false>(job, offset, size); });
 }
 
 // Orders a tile of a bucket by the next digit, as the first level does with the input.
@@ -150,6 +154,7 @@ __device__ inline void split_tile(const CellsJob &job) {
     u32 keys[ITEMS], sources[ITEMS], ranks[ITEMS], size = current_task().tile.size;
     Runs(job, current_task()).mark(current_task().tile.skip, size);
     if (looks_ahead()) look_ahead<Queue::TILES>(job);
+
     load_marked(job, size, keys, sources);
     const Tile &tile = current_task().tile;
     BinPair bins =

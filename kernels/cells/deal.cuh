@@ -18,6 +18,20 @@ __device__ inline void write_row(u16 *row, BinPair bins, Cut cut, u32 size) {
     if (thread == 0) row[1u << cut.bits] = size;
 }
 
+template <u32 N>
+__device__ inline void write_packed(const CellsJob &job, const u32 (&keys)[N], const u32 (&ranks)[N], u32 first,
+                                    u32 size) {
+    using Rank = BlockRank<THREADS, N>;
+    constexpr u32 KEPT = WRAPS | ((1u << PACKED_KEY_BITS) - 1);
+    u32 *words = (u32 *)block().staged;
+    if (u32 place = Rank::first_place() + PACKED_BIAS; Rank::warp_has_keys(size)) {
+        FOR_ITEMS (item, N)
+            words[ranks[item]] = (keys[item] & KEPT) + ((place + item * WARP - ranks[item]) << PACKED_KEY_BITS);
+    }
+    __syncthreads();
+    write_out<N>((u32 *)job.entries[0] + first, words, size);
+}
+
 template <class Real, u32 N>
 __device__ inline void deal_entries(const CellsJob &job, u32 first, u32 size, u16 *row) {
     using Rank = BlockRank<THREADS, N>;
@@ -25,6 +39,7 @@ __device__ inline void deal_entries(const CellsJob &job, u32 first, u32 size, u1
     load_keys<Real, N, false>(job, first, size, keys, nullptr);
     Cut cut = block().plan.cut;
     write_row(row, Rank::rank(keys, ranks, size, cut.shift, cut.bits, block().counters, block().totals), cut, size);
+    if (__any_sync(ALL_LANES, format_at(0) == Format::PACKED)) return write_packed(job, keys, ranks, first, size);
     const u32 own = first + Rank::first_place();
     FOR_ITEMS (item, N) indices[item] = own + item * WARP;
     stage(keys, indices, ranks, size);
@@ -73,7 +88,6 @@ __device__ inline void deal_records(const CellsJob &job, u32 first, u32 size, u1
             if (!is_short) ((u32 *)job.entries[0] + first + thread)[item * THREADS] = packed >> RECORD_PLACE_BITS;
         }
     }
-    __syncthreads();
 }
 
 // Gives each of the tile's buckets a digit, through a small hash table, and puts it in their keys in place of the
@@ -134,15 +148,7 @@ __device__ inline bool deal_near(const CellsJob &job, u32 first, u32 size) {
         }
         if (thread == 0) failed = *(volatile u32 *)&job.progress->lists_overflowed;
     }
-    u32 *words = (u32 *)block().staged;
-    if (u32 place = Rank::first_place() + NEAR_BIAS; Rank::warp_has_keys(size)) {
-        FOR_ITEMS (item, ITEMS) {
-            u32 kept = keys[item] & (WRAPS | ((1u << shift) - 1));
-            words[ranks[item]] = kept + ((place + item * WARP - ranks[item]) << NEAR_SHIFT);
-        }
-    }
-    __syncthreads();
-    write_out<ITEMS>((u32 *)job.entries[0] + first, words, size);
+    write_packed(job, keys, ranks, first, size);
     FOR_ITEMS (half, 2) {
         failed |= places[half] >= LIST_RUNS;
         if (buckets[half] != NO_KEY && !failed)
@@ -151,26 +157,32 @@ __device__ inline bool deal_near(const CellsJob &job, u32 first, u32 size) {
     return !__syncthreads_or(failed);
 }
 
+// Returns false if the input is not as nearly ordered as its sample was.
+template <class Real>
+__device__ inline bool deal_tile(const CellsJob &job, u32 tile) {
+    const Plan &plan = block().plan;
+    const u32 first = tile * plan.tile_size, size = min(plan.tile_size, plan.count - first);
+    if (__any_sync(ALL_LANES, plan.deal == Deal::NEAR)) return deal_near<Real>(job, first, size);
+    const u32 table_at = tile * plan.cut.table_stride();
+    if (plan.cut.shift == 0 && thread_id() == 0)
+        job.tiles[0][tile] = {{}, 0, 0, 0, size, first, table_at, 0, plan.cut.bits};
+    if (has_records()) {
+        deal_records<Real>(job, first, size, job.tables[0] + table_at);
+    } else {
+        with_items_for(
+            size, [&](auto items) { deal_entries<Real, items.COUNT>(job, first, size, job.tables[0] + table_at); });
+    }
+    return true;
+}
+
+// SMs differ in how fast they reach memory, so after its first tile a block draws tickets.
 template <class Real>
 __device__ inline void deal(const CellsJob &job) {
-    const Plan &plan = block().plan;
-    for (u32 tile = blockIdx.x; __any_sync(ALL_LANES, tile < plan.tiles); tile = block().next_tile[warp_id()]) {
-        __syncwarp();
-        if (lane_id() == 0) block().next_tile[warp_id()] = tile + gridDim.x;
-        const u32 first = tile * plan.tile_size, size = min(plan.tile_size, plan.count - first);
-        if (__any_sync(ALL_LANES, plan.deal == Deal::NEAR)) {
-            if (deal_near<Real>(job, first, size)) continue;
-            job.progress->lists_overflowed = 1;
-            return;
+    for (u32 tile = blockIdx.x; __any_sync(ALL_LANES, tile < block().plan.tiles); tile = gridDim.x + block().ticket) {
+        __syncthreads();
+        if (thread_id() == THREADS - WARP) {
+            block().ticket = block().plan.tiles > gridDim.x ? atomicAdd(&job.progress->deal_tickets, 1) : 0;
         }
-        const u32 table_at = tile * plan.cut.table_stride();
-        if (plan.cut.shift == 0 && thread_id() == 0)
-            job.tiles[0][tile] = {{}, 0, 0, 0, size, first, table_at, 0, plan.cut.bits};
-        if (__any_sync(ALL_LANES, plan.deal == Deal::RECORDS)) {
-            deal_records<Real>(job, first, size, job.tables[0] + table_at);
-        } else {
-            with_items_for(
-                size, [&](auto items) { deal_entries<Real, items.COUNT>(job, first, size, job.tables[0] + table_at); });
-        }
+        if (!deal_tile<Real>(job, tile)) return void(job.progress->lists_overflowed = 1);
     }
 }

@@ -131,36 +131,34 @@ __device__ inline void emit_staged(const CellsJob &job, u32 offset, u32 size) {
     }
 }
 
-// Writes a tile of a crowded segment, whose ranks `rank_strip` has worked out.
+// Writes a stretch of a crowded segment's tile, whose ranks `rank_strip` has worked out.
 template <class Real>
-__device__ inline void emit_crowded_tile(const CellsJob &job, const Tile &tile) {
+__device__ inline void emit_crowded(const CellsJob &job, const Tile &tile, u32 stretch) {
     constexpr u32 N = FETCH<Real>;
     const u32 *moves = job.moves + tile.table_at;
-    const u32 offset = tile.offset;
+    const u32 offset = tile.offset, size = tile.size, mask = (1u << tile.bits) - 1,
+              at = stretch * N * THREADS + thread_id();
+    if (at >= size) return;
     // With records, only a later level is crowded.
     auto entry = [&, from = job.entries[block().level % 2], is_short = block().plan.deal == Deal::RECORDS](u32 place) {
         return is_short ? Entry{((const u16 *)from)[offset + place], offset + place}
                         : ((const Entry *)from)[offset + place];
     };
-    const u32 size = tile.size, mask = (1u << tile.bits) - 1;
+    Entry entries[N];
+    Record<Real> records[N];
+    u32 ranks[N];
+    FOR_ITEMS (step, N) entries[step] = entry(min(at + step * THREADS, size - 1));
+    u32 wraps = job.positions ? wrapping(entries) : 0;
+    FOR_ITEMS (step, N) ranks[step] = moves[entries[step].key & mask] + at + step * THREADS;
+    fetch(job, entries, records);
+    FOR_ITEMS (step, N) {
+        if (at + step * THREADS >= size) break;
+        job.index[ranks[step]] = records[step].index + job.index_base;
+        if (job.positions) store_position(job, ranks[step], records[step].point);
+    }
 #pragma unroll 1
-    for (u32 at = thread_id(); at < size; at += N * THREADS) {
-        Entry entries[N];
-        Record<Real> records[N];
-        u32 ranks[N];
-        FOR_ITEMS (step, N) entries[step] = entry(min(at + step * THREADS, size - 1));
-        u32 wraps = job.positions ? wrapping(entries) : 0;
-        FOR_ITEMS (step, N) ranks[step] = moves[entries[step].key & mask] + at + step * THREADS;
-        fetch(job, entries, records);
-        FOR_ITEMS (step, N) {
-            if (at + step * THREADS >= size) break;
-            job.index[ranks[step]] = records[step].index + job.index_base;
-            if (job.positions) store_position(job, ranks[step], records[step].point);
-        }
-#pragma unroll 1
-        for (; wraps; wraps &= wraps - 1) {
-            u32 place = at + (__ffs(wraps) - 1) * THREADS;
-            if (place < size) store_wrapped<Real>(job, moves[entry(place).key & mask] + place, entry(place).source);
-        }
+    for (; wraps; wraps &= wraps - 1) {
+        u32 place = at + (__ffs(wraps) - 1) * THREADS;
+        if (place < size) store_wrapped<Real>(job, moves[entry(place).key & mask] + place, entry(place).source);
     }
 }

@@ -49,7 +49,7 @@ class Runs {
         if (has_runs) {
             if (begin < end) first_run = task.has_runs ? task.runs[thread] : column.run(begin, own_skipped);
             entries = first_run.size, runs = entries != 0;
-#pragma unroll 4
+#pragma unroll 8
             for (u32 number = begin + 1; number < end; number++) {
                 u32 run_size = column.run(number, own_skipped).size;
                 entries += run_size, runs += run_size != 0;
@@ -118,8 +118,8 @@ __device__ inline void load_marked(const CellsJob &job, u32 size, u32 (&keys)[N]
         FOR_ITEMS (item, N) keys[item] = ((const u16 *)entries)[sources[item]];
     } else {
         FOR_ITEMS (item, N) keys[item] = ((const u32 *)entries)[sources[item]];
-        if (format == Format::NEAR_WORD)
-            FOR_ITEMS (item, N) sources[item] += (keys[item] >> NEAR_SHIFT) % (2 * NEAR_BIAS) - NEAR_BIAS;
+        if (format == Format::PACKED)
+            FOR_ITEMS (item, N) sources[item] += (keys[item] >> PACKED_KEY_BITS) % (2 * PACKED_BIAS) - PACKED_BIAS;
     }
     Rank::pad(keys, size);
 }

@@ -1,5 +1,4 @@
-// Hands a level's buckets, or its tiles, to whichever block is free, in order: they differ in size, and those that run
-// together should share their records in L2.
+// Hands a level's buckets, or its tiles, to whichever block is free.
 //
 // Finding a task takes three dependent reads, each of which queues behind the SM's gathers. So a block's last warp,
 // which seldom has entries to rank, finds the next task meanwhile.

@@ -1,7 +1,7 @@
 //! Cell lists on the GPU: sizes the scratch and launches `kernels/cells.cu`, which describes the algorithm.
 
 use super::job::{Bucket, CellsJob, Progress, Tile};
-use super::job::{FIXED_SHARED_BYTES, LIST_RUNS, ROOM, SPLIT_TILE, THREADS, WIDEST_DIGIT};
+use super::job::{FIXED_SHARED_BYTES, LIST_RUNS, ROOM, SPLIT_TILE, THREADS, WIDE_BITS, WIDEST_DIGIT};
 use super::{Build, FAULTS, Outputs, Room};
 use crate::geometry::Scalar;
 use crate::geometry::job::RawPoints;
@@ -13,13 +13,12 @@ use std::sync::Arc;
 
 /// Small inputs spread thinly until each SM has a block. More blocks slow the barriers, so they come at this rate.
 const POINTS_PER_BLOCK: u32 = 2048;
-const SLOTS_PER_BLOCK: u32 = 2048;
+const SLOTS_PER_BLOCK: u32 = 1 << WIDE_BITS;
 
 pub struct Builder {
     for_f32: Kernel,
     for_f64: Kernel,
-
-    /// Positions of more bytes than this no longer stay in L2 while they are gathered at random.
+    /// Up to this many bytes, gathering positions at random through L2 beats another level that carries them.
     cached_bytes: usize,
     /// The shared memory that holds a block's entries and counters, or else its records.
     work_bytes: u32,
@@ -33,7 +32,6 @@ pub struct Builder {
     tiles: [Buffer<Tile>; 2],
     buckets: [Buffer<Bucket>; 2],
     moves: Buffer<u32>,
-
     lists: Buffer<u64>,
     list_sizes: Buffer<u64>,
 }
@@ -55,7 +53,7 @@ impl Builder {
         let mut builder = Self {
             for_f32: kernel(c"build_cells_f32")?,
             for_f64: kernel(c"build_cells_f64")?,
-            cached_bytes: gpu.limits().l2_bytes as usize / 2,
+            cached_bytes: gpu.limits().l2_bytes as usize / 5 * 4,
             work_bytes: shared_bytes(widest_digit) - FIXED_SHARED_BYTES + 8 * ROOM,
             faults: gpu.fault_sink(&FAULTS),
             progress: Buffer::new(context),
@@ -65,7 +63,6 @@ impl Builder {
             tiles: pair(context),
             buckets: pair(context),
             moves: Buffer::new(context),
-
             lists: Buffer::new(context),
             list_sizes: Buffer::new(context),
         };
@@ -76,7 +73,7 @@ impl Builder {
     }
 
     fn blocks(kernel: &Kernel, count: u32, slots: u32) -> u32 {
-        let thinly = count.div_ceil(THREADS).min(kernel.resident_blocks / 2);
+        let thinly = count.max(slots).div_ceil(THREADS).min(kernel.resident_blocks / 2);
         count.div_ceil(POINTS_PER_BLOCK).max(thinly).max(slots / SLOTS_PER_BLOCK).clamp(1, kernel.resident_blocks)
     }
 
@@ -92,10 +89,11 @@ impl Builder {
             false => (count, SPLIT_TILE),
         };
         let (row, full_tiles) = ((1 << WIDEST_DIGIT) + 2, count / tile as usize);
-        // A bucket is split if it has over ROOM entries, or else too many slots, which leaves it one tile.
-        let wide_buckets = (slots >> (WIDEST_DIGIT - 1)) + 1;
+        // A bucket is split if it has more entries than a tile, or else too many slots, which leaves it one tile.
+        let wide_buckets = (slots >> WIDE_BITS) + 1;
         let first_tiles = full_tiles + blocks.min(count / THREADS as usize) + 1;
         let table = (first_tiles * row).max(2 * full_tiles * row + 32 * wide_buckets);
+        // Buckets are cut to be over 15/32 full, unless they are as wide as can be.
         let even_buckets = count / (tile as usize * 15 / 32) + 2 * wide_buckets;
         let lists = even_buckets.min(count / LIST_RUNS as usize);
         for side in 0..2 {
@@ -108,7 +106,6 @@ impl Builder {
         self.lists.reserve(lists * LIST_RUNS as usize)?;
         self.list_sizes.reserve(lists)?;
         self.block_bounds.reserve(6 * blocks)?;
-
         Ok(())
     }
 

@@ -20,6 +20,8 @@ pub const SPLIT_TILE: u32 = ROOM - 32 * ITEMS;
 pub const FIXED_SHARED_BYTES: u32 = 8 * ROOM + 8192;
 /// The widest digit that a block ranks at once. Cards short of shared memory use less.
 pub const WIDEST_DIGIT: u32 = 10;
+/// A finished bucket has at most this many bits of slots.
+pub const WIDE_BITS: u32 = 12;
 /// Splits take 5 bits or more until the last two.
 pub const MAX_LEVELS: u32 = 9;
 /// The most tiles that may feed one bucket when nearly ordered input goes straight to its buckets.
@@ -76,12 +78,13 @@ pub struct LevelCounts {
     pub settled: u32,
 }
 
-/// The kernel leaves the two flags zero.
+/// The kernel leaves all but `levels` zero.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub failed: u32,
     pub lists_overflowed: u32,
+    pub deal_tickets: u32,
     pub levels: [LevelCounts; MAX_LEVELS as usize],
 }
 
