@@ -37,9 +37,10 @@ pub unsafe fn translate(
         if numbering.copy == 0 { 0 } else { numbering.count.into() },
     )];
     let copy = Blocks::new("the copy", numbering.node_bytes as usize, copy.into_iter())?;
-    let parts = executor.threads_for(job.rows as usize * job.row_length as usize, GRAIN);
+    let references = job.rows as usize * job.row_length as usize;
+    let parts = executor.threads_for(references, GRAIN);
     let remembered = if nodes.table.is_some() && job.from.form == STRUCTURES_HOST.into() {
-        (numbering.count as usize / 16).next_power_of_two().min(MOST_RECENT)
+        references.min(numbering.count as usize / 16).next_power_of_two().min(MOST_RECENT)
     } else {
         1
     };
