@@ -134,6 +134,18 @@ static workload cube(uint32_t count, distribution kind, double per_cell) {
     return work;
 }
 
+/* A point in each cell, in the order of nested loops over x, y and z. Successive slots are then a power of two apart.
+ */
+static workload lattice(int side) {
+    const workload work = cube(side * side * side, SHUFFLED, 0.999);
+    float *xyz = (float *)work.baseline.xyz;
+    for (int i = 0; i < side * side * side; i++) {
+        const int cell[] = {i / side / side, i / side % side, i % side};
+        for (int a = 0; a < 3; a++) xyz[3 * i + a] = cell[a] + 0.5f;
+    }
+    return work;
+}
+
 /* Gives the baseline the workload's box as a periodic one, with as many cells as fit. */
 static workload periodic(workload work) {
     counting_sort *list = &work.baseline;
@@ -189,6 +201,7 @@ int main(int argc, char **argv) {
     for (int s = 0; s < 2 && is_wanted(argc, argv, "uneven"); s++) {
         compare("1 a cell", cube(sizes[s], SHUFFLED, 1), 2, 1, 1);
         compare("18 a cell", cube(sizes[s], SHUFFLED, 18), 2, 1, 1);
+        compare("lattice", lattice(s == 0 ? 64 : 128), 2, 1, 1);
         for (distribution kind = MANY_JUMPERS; kind < DISTRIBUTION_COUNT; kind++)
             compare(distribution_name(kind), cube(sizes[s], kind, 4), 2, 1, 1);
     }

@@ -58,6 +58,23 @@ HOST_TEST(cells_cpu_one_thread_starts_to_tile) {
     }
 }
 
+CPU_TEST(cells_cpu_lattice_in_nested_loops) {
+    /* Successive slots lie 1024 apart, which narrows the buckets and makes even one thread tile. */
+    scene input = new_scene(1, 32 * 32 * 67);
+    input.box = (cellfold_box){sizeof input.box, {1, 1, 1}, {0, 0, 0}, {{32}, {0, 32}, {0, 0, 67}}};
+    for (uint32_t i = 0; i < input.count; i++) {
+        const uint32_t cell[] = {i / 67 / 32, i / 67 % 32, i % 67};
+        for (int a = 0; a < 3; a++) input.positions[i][a] = cell[a] + 0.5;
+    }
+    check_scene(context, input);
+
+    /* A bad point in the middle, where the build samples, does not hide an earlier one. */
+    cellfold_cells *cells = create_for_scene(context, &input);
+    input.positions[7][0] = input.positions[input.count / 2][0] = NAN;
+    CHECK_FAILS(build_scene(context, cells, &input), CELLFOLD_ERROR_DATA, "point 7 ");
+    cellfold_cells_destroy(cells);
+}
+
 HOST_TEST(cells_cpu_more_threads_than_shares) {
     const uint32_t threads = quick_run() ? 5 : 70;
     check_on_threads(threads, box_scene(32768 * threads + 1, FEW_JUMPERS, SLAB, 90, 80, 70));

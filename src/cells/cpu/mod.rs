@@ -108,11 +108,11 @@ impl Builder {
         let (count, base) = (grid.count as usize, build.options.index_base);
         let used = if grid.has_outside_slot == 1 { grid.slot_count } else { grid.cell_slots } as usize;
         let kept = build.options.keep_slots.then(|| SharedSlice::new(outputs.slot.slice_mut(count)));
-        let source = SlotSource::new(build, grid, kept);
+        let mut source = SlotSource::new(build, grid, kept);
         let (first, ends) = outputs.start.slice_mut(grid.slot_count as usize + 1).split_at_mut(1);
         let (ends, unused) = ends.split_at_mut(used);
         let index = outputs.index.slice_mut(count);
-        if let Some(plan) = Plan::new(executor, count, used) {
+        if let Some(plan) = Plan::new(executor, count, used, || source.slots_alias()) {
             let sizes = plan.scratch();
             let (entries, runs) = (self.entries.slice_mut(sizes.entries), self.runs.slice_mut(sizes.runs));
             let tiles = Tiles::group(executor, plan, &source, self.work.slice_mut(sizes.work), entries, runs)?;

@@ -12,6 +12,8 @@ pub const GRAIN: usize = 1 << 15;
 const ONE_STEP_WORDS: usize = 1 << 19;
 /// A bucket of this many points sorts within the second-level cache.
 const BUCKET_POINTS: usize = 1 << 17;
+/// The counters of this many slots fit the first-level cache however they are spaced.
+const ALIASED_WIDTH: usize = 1 << 13;
 /// Grouping a tile writes to as many places as there are buckets, so more are made only if entries need it.
 const MOST_CHOSEN_BUCKETS: usize = 512;
 /// The entries that a tile should have for each bucket, so that they are read as a stream.
@@ -62,14 +64,19 @@ pub struct Scratch {
 }
 
 impl Plan {
-    /// `None` if one counting sort on one thread is best.
-    pub fn new(executor: &Executor, count: usize, slots: usize) -> Option<Self> {
-        let threads = executor.threads_for(count, GRAIN);
-        if count < 2 * GRAIN || (threads == 1 && count + slots <= ONE_STEP_WORDS) {
+    /// `None` if one counting sort on one thread is best. `slots_alias` says whether the counters of successive points
+    /// evict each other from the cache.
+    pub fn new(executor: &Executor, count: usize, slots: usize, slots_alias: impl FnOnce() -> bool) -> Option<Self> {
+        if count < 2 * GRAIN {
             return None;
         }
+        let (threads, aliased) = (executor.threads_for(count, GRAIN), slots_alias());
+        if threads == 1 && count + slots <= ONE_STEP_WORDS && !aliased {
+            return None;
+        }
+        let for_cache = (count / BUCKET_POINTS).max(if aliased { slots / ALIASED_WIDTH } else { 0 });
         // Several buckets a thread even out uneven input, but few in all are grouped faster.
-        let wanted = (count / BUCKET_POINTS).max(threads.min(4) * threads).next_multiple_of(threads);
+        let wanted = for_cache.max(threads.min(4) * threads).next_multiple_of(threads);
         let width = slots.div_ceil(wanted.min(MOST_CHOSEN_BUCKETS)).min(MOST_IN_HALF);
         let buckets = slots.div_ceil(width);
         let tile = (buckets * RUN_ENTRIES).min(count / (4 * threads)).max(buckets * LEAST_RUN_ENTRIES);
@@ -115,11 +122,14 @@ mod tests {
             |limit: usize| std::iter::successors(Some(1), move |size| (*size < limit).then(|| size * 3 / 2 + 1));
         for executor in [1, 2, 3, 16, 4096].map(|threads| Executor::new(threads).unwrap()) {
             for (count, slots) in ladder(1 << 31).flat_map(|count| ladder(1 << 31).map(move |slots| (count, slots))) {
-                let Some(plan) = Plan::new(&executor, count, slots) else { continue };
-                let words = |sizes: Scratch| [sizes.work, sizes.entries, 2 * sizes.runs, sizes.bucket_starts];
-                let (needed, most) = (words(plan.scratch()), words(most_scratch(count, slots)));
-                assert!(needed.iter().zip(most).all(|(&needed, most)| needed <= most), "{plan:?}");
-                assert!(4 * most.iter().sum::<usize>() <= 56 * count, "{plan:?}");
+                for plan in
+                    [false, true].into_iter().filter_map(|aliased| Plan::new(&executor, count, slots, || aliased))
+                {
+                    let words = |sizes: Scratch| [sizes.work, sizes.entries, 2 * sizes.runs, sizes.bucket_starts];
+                    let (needed, most) = (words(plan.scratch()), words(most_scratch(count, slots)));
+                    assert!(needed.iter().zip(most).all(|(&needed, most)| needed <= most), "{plan:?}");
+                    assert!(4 * most.iter().sum::<usize>() <= 56 * count, "{plan:?}");
+                }
             }
         }
     }

@@ -10,6 +10,10 @@ use fearless_simd::dispatch;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+const SAMPLED: usize = 64;
+/// Counters this many slots apart share a set of the first-level cache.
+const SET_PERIOD: u32 = 1024;
+
 pub struct SlotSource<'a> {
     build: &'a Build<'a>,
     grid: &'a Grid,
@@ -28,6 +32,16 @@ impl<'a> SlotSource<'a> {
 
     pub fn met_images(&self) -> bool {
         self.met_images.load(Ordering::Relaxed)
+    }
+
+    /// Whether the counters of successive points mostly share a cache set, as when nested loops over x, y and z fill a
+    /// lattice whose side is a power of two. It samples the middle of at least twice [`SAMPLED`] points.
+    pub fn slots_alias(&mut self) -> bool {
+        let (first, mut slots) = (self.grid.count as usize / 2, [0; SAMPLED]);
+        // SAFETY: nothing else has the source.
+        let placed = unsafe { self.fill(first..first + SAMPLED, &mut slots) }.is_ok();
+        let share_a_set = |pair: &&[u32]| pair[0] != pair[1] && pair[0].abs_diff(pair[1]).is_multiple_of(SET_PERIOD);
+        placed && 2 * slots.windows(2).filter(share_a_set).count() > SAMPLED
     }
 
     /// Writes the slots of `range`, counted from 0, to the start of `slots`, which has room for whole vectors.
