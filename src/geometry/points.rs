@@ -131,6 +131,15 @@ impl Points<'_> {
         })
     }
 
+    /// Copies the points from `first` on, of points in host memory, until `to` is full. In 2D their z is zero.
+    #[inline(always)]
+    pub fn copy_to<T: Real>(&self, first: usize, to: &mut [[T; 3]]) {
+        match (self.dimensions() == 3 && !to.is_empty()).then(|| self.tuples(first..first + to.len())).flatten() {
+            Some(packed) => to.copy_from_slice(packed),
+            None => to.iter_mut().zip(first..).for_each(|(to, index)| *to = self.get(index)),
+        }
+    }
+
     /// Copies point `index[i] - base`, of points in host memory with `N` dimensions, to each `to[i]`.
     pub fn gather<T: Real, const N: usize>(&self, index: &[u32], base: u32, to: &mut [[T; N]]) {
         /// Far enough ahead to hide a trip to memory.
