@@ -76,6 +76,11 @@ typedef struct cellfold_hilbert cellfold_hilbert;
 typedef struct cellfold_lists cellfold_lists;
 
 /**
+ * A neighbor list: for each particle, the others within a cutoff. It owns its result and its scratch.
+ */
+typedef struct cellfold_neighbors cellfold_neighbors;
+
+/**
  * Lists the nodes of pointer lists, and copies their fields to arrays and back. It owns its result and its scratch.
  */
 typedef struct cellfold_pointer_lists cellfold_pointer_lists;
@@ -533,6 +538,116 @@ typedef struct cellfold_lists_view {
      */
     const uint32_t *rank;
 } cellfold_lists_view;
+
+/**
+ * Options of a neighbor list.
+ */
+typedef struct cellfold_neighbors_options {
+    uint32_t size;
+    /**
+     * 0 or 1: where the values in `offsets`, `indices` and `pairs` count from.
+     */
+    uint32_t index_base;
+    /**
+     * The list holds the pairs closer than the cutoff plus this, so that an update can keep it while particles move.
+     */
+    double skin;
+    /**
+     * 1 to list each pair once, in the row of its lower index. Of a particle's own images, those whose first nonzero
+     * component is positive are listed.
+     */
+    uint32_t half;
+    /**
+     * 1 to have each row ascend by index.
+     */
+    uint32_t sorted;
+    /**
+     * 1 to get the view's `images`. With a skin, `keep_vectors` and `keep_distances` imply it.
+     */
+    uint32_t keep_images;
+    /**
+     * 1 to get the view's `vectors`.
+     */
+    uint32_t keep_vectors;
+    /**
+     * 1 to get the view's `distances`.
+     */
+    uint32_t keep_distances;
+    /**
+     * 1 to get the view's `pairs`.
+     */
+    uint32_t keep_pairs;
+} cellfold_neighbors_options;
+
+/**
+ * Which particles get rows, and which are neighbors. By default every point is both.
+ */
+typedef struct cellfold_neighbors_sets {
+    uint32_t size;
+    /**
+     * 1 if `owned_count` applies.
+     */
+    uint32_t has_owned_count;
+    /**
+     * Only this many of the first points get rows; the rest are ghosts. A half list has every pair of an owned
+     * particle and a ghost, in the owned one's row, and no pair of two ghosts.
+     */
+    uint64_t owned_count;
+    /**
+     * NULL, or a second set with the points' scalar and dimensions. Neighbors then come from it alone, and `indices`
+     * count within it. Not for a half list.
+     */
+    const struct cellfold_points *others;
+} cellfold_neighbors_sets;
+
+/**
+ * A neighbor list's result. The arrays are in context memory and belong to the list. A rebuild overwrites them and
+ * may move them, so get the view again after one. Arrays that were not asked for are NULL; those of a list with no
+ * entries may be.
+ */
+typedef struct cellfold_neighbors_view {
+    uint32_t size;
+    /**
+     * The number of rows.
+     */
+    uint32_t row_count;
+    /**
+     * As in the options.
+     */
+    uint32_t index_base;
+    /**
+     * The type of `vectors` and `distances`, which is that of the points.
+     */
+    cellfold_scalar scalar;
+    /**
+     * The number of entries in all rows.
+     */
+    uint64_t pair_count;
+    /**
+     * `row_count + 1` values. Particle `i` has entries `offsets[i]` up to `offsets[i + 1]` of the arrays below.
+     */
+    const uint64_t *offsets;
+    /**
+     * The neighbor `j` of each entry.
+     */
+    const uint32_t *indices;
+    /**
+     * Three for each entry, also in 2D: its vector is `x[j] - x[i] + image . box.vectors`, for the positions as given.
+     */
+    const int32_t *images;
+    /**
+     * Three for each entry, also in 2D.
+     */
+    const void *vectors;
+    /**
+     * One for each entry.
+     */
+    const void *distances;
+    /**
+     * `i` and `j` for each entry.
+     */
+    const uint32_t *pairs;
+} cellfold_neighbors_view;
 
 /**
  * Lists of your own structs, linked by pointers. All of it is in host memory, on either kind of context. Of a doubly
@@ -1279,6 +1394,61 @@ cellfold_status cellfold_lists_get_counts(const struct cellfold_lists *lists,
  * Gives the bytes of context memory that the handle holds: its result and its scratch.
  */
 cellfold_status cellfold_lists_bytes_held(const struct cellfold_lists *lists, uint64_t *bytes);
+
+/**
+ * Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL. On a CUDA
+ * context this fails with `CELLFOLD_ERROR_UNAVAILABLE`.
+ */
+cellfold_status cellfold_neighbors_create(struct cellfold_context *context,
+                                          double cutoff,
+                                          const struct cellfold_neighbors_options *options,
+                                          struct cellfold_neighbors **neighbors);
+
+/**
+ * Frees the list and its result. NULL is allowed.
+ */
+void cellfold_neighbors_destroy(struct cellfold_neighbors *neighbors);
+
+/**
+ * Finds the pairs. A NULL `box` is open, and `sets` may be NULL. The result is the same, bit for bit, on every run and
+ * at any thread count. A failure leaves an empty result.
+ */
+cellfold_status cellfold_neighbors_build(struct cellfold_neighbors *neighbors,
+                                         const struct cellfold_points *points,
+                                         const struct cellfold_box *box,
+                                         const struct cellfold_neighbors_sets *sets);
+
+/**
+ * As `cellfold_neighbors_build`, but keeps the rows if they surely still hold every pair within the cutoff. Images,
+ * vectors and distances are then brought up to date, also for particles that you wrapped. `rebuilt` is NULL, or a host
+ * word that gets 1 or 0.
+ */
+cellfold_status cellfold_neighbors_update(struct cellfold_neighbors *neighbors,
+                                          const struct cellfold_points *points,
+                                          const struct cellfold_box *box,
+                                          const struct cellfold_neighbors_sets *sets,
+                                          uint32_t *rebuilt);
+
+/**
+ * Sets the host word `stale` to 1 if an update with these arguments would rebuild, and otherwise to 0. It changes
+ * nothing, so that MPI ranks can decide together.
+ */
+cellfold_status cellfold_neighbors_check(const struct cellfold_neighbors *neighbors,
+                                         const struct cellfold_points *points,
+                                         const struct cellfold_box *box,
+                                         const struct cellfold_neighbors_sets *sets,
+                                         uint32_t *stale);
+
+/**
+ * Fills `view`, whose `size` you set, for the last build or update.
+ */
+cellfold_status cellfold_neighbors_get_view(const struct cellfold_neighbors *neighbors,
+                                            struct cellfold_neighbors_view *view);
+
+/**
+ * Gives the bytes of context memory that the list holds: its result and its scratch.
+ */
+cellfold_status cellfold_neighbors_bytes_held(const struct cellfold_neighbors *neighbors, uint64_t *bytes);
 
 /**
  * Creates a handle with an empty result. Its work runs on the context's host threads, which

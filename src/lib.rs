@@ -7,6 +7,7 @@ pub mod ffi;
 pub mod geometry;
 pub mod hilbert;
 pub mod links;
+pub mod neighbors;
 pub mod nodes;
 pub mod reorder;
 pub mod runtime;

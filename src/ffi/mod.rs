@@ -8,6 +8,7 @@ mod context;
 mod geometry;
 mod hilbert;
 mod links;
+mod neighbors;
 mod nodes;
 mod pointer_lists;
 mod reorder;

@@ -1,0 +1,31 @@
+/* Neighbor lists of the cell tests' scenes, checked against every pair and every image. */
+#ifndef NEIGHBORS_LISTING_H
+#define NEIGHBORS_LISTING_H
+
+#include "cells/scene.h"
+
+/* The scene's width is the cutoff. */
+typedef struct {
+    scene input;
+    cellfold_neighbors_options options;
+    uint32_t ghosts; /* the last of the first set, which get no rows */
+    uint32_t others; /* the scene's last points, which are a second set if `two_sets` */
+    int two_sets;
+} listing;
+
+/* Keeps images, and nothing else that is optional. */
+listing new_listing(scene input);
+cellfold_neighbors *create_for_listing(cellfold_context *context, const listing *job);
+cellfold_neighbors_view neighbors_view(const cellfold_neighbors *neighbors);
+
+/* Builds, or with `rebuilt` updates, after asking the list whether it will rebuild. */
+cellfold_status run_listing(cellfold_context *context, cellfold_neighbors *neighbors, const listing *job,
+                            uint32_t *rebuilt);
+
+/* Fails unless the list has each pair closer than `within` once, and none from `beyond` on. */
+void check_pairs(const listing *job, const cellfold_neighbors *neighbors, double within, double beyond);
+
+/* Builds and checks on a list of its own, and gives the number of entries. */
+uint64_t check_listing(cellfold_context *context, listing job);
+
+#endif

@@ -1,0 +1,186 @@
+//! Neighbor lists on the CPU.
+//!
+//! The particles of a cell share one buffer of candidates, as f32 relative to the cell, which they scan with vector
+//! instructions. A row that comes too near the cutoff for f32 to decide is settled in f64 from the caller's positions.
+//! One pass counts the rows and a second writes them in place, so there is no second copy of the list.
+
+mod candidates;
+mod entries;
+mod rows;
+mod scan;
+mod sites;
+mod skin;
+
+use super::memory::Allowance;
+use super::{Input, Outputs, Plan};
+use crate::cells::{self, CellList};
+use crate::geometry::bounds::Bounds;
+use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
+use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error};
+use entries::Entries;
+use rows::{Pass, Scratch};
+use sites::Sites;
+pub use skin::Drift;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// Cells are wider than the radius by this share, so that rounding cannot put a pair two cells apart.
+const MARGIN: f64 = 1e-6;
+/// The particles that are worth waking a thread for, when each is only read or copied.
+const STREAM_GRAIN: usize = 1 << 14;
+/// The same, when each has a row to find.
+const ROW_GRAIN: usize = 1024;
+/// The ranks in one task.
+const TASK: usize = 256;
+
+pub struct Builder {
+    cells: CellList,
+    /// Both sets as the last build got them, in triples of their scalar.
+    reference: Buffer<u8>,
+    columns: Buffer<f64>,
+    workers: Vec<Mutex<Scratch>>,
+    skin: skin::State,
+}
+
+fn triples<T: Real>(buffer: &Buffer<u8>, count: usize) -> &[[T; 3]] {
+    if count == 0 { &[] } else { bytemuck::cast_slice(buffer.slice(count * size_of::<[T; 3]>())) }
+}
+
+#[inline(always)]
+fn widen<T: Real>([x, y, z]: [T; 3]) -> [f64; 3] {
+    [x.into(), y.into(), z.into()]
+}
+
+/// Piece `piece` of `0..count` cut into lengths of `length`.
+fn piece(count: usize, length: usize, piece: usize) -> Range<usize> {
+    piece * length..count.min((piece + 1) * length)
+}
+
+/// Each set with the number of its first particle.
+fn sets<'a>(input: &Input<'a>) -> impl Iterator<Item = (usize, Points<'a>)> {
+    [(0, input.points)].into_iter().chain(input.others.map(|others| (input.points.count(), others)))
+}
+
+fn copy_sets<'a, T: Real>(executor: &Executor, input: &Input, to: &'a mut Buffer<u8>) -> Result<&'a [[T; 3]]> {
+    let count = sets(input).map(|(_, set)| set.count()).sum::<usize>();
+    let bytes = count.max(1) * size_of::<[T; 3]>();
+    to.reserve(bytes)?;
+    let all = SharedSlice::<[T; 3]>::new(bytemuck::cast_slice_mut(to.slice_mut(bytes)));
+    for (first, set) in sets(input) {
+        executor.run(set.count().div_ceil(STREAM_GRAIN), |task| {
+            let Range { start, end } = piece(set.count(), STREAM_GRAIN, task);
+            // SAFETY: pieces do not overlap.
+            set.copy_to(start, unsafe { all.part(first + start..first + end) });
+        });
+    }
+    Ok(triples(to, count))
+}
+
+/// Words a particle that is not finite or too many boxes away, in the numbering of its own set.
+fn bad_particle(plan: &Plan, number: usize, position: [f64; 3]) -> Error {
+    let Some(index) = number.checked_sub(plan.shape.points) else {
+        return describe_bad_point(Grid::bad_point(0, number, position));
+    };
+    let cause = describe_bad_point(Grid::bad_point(0, index, position));
+    Error { kind: cause.kind, message: format!("in sets.others, {cause}") }
+}
+
+impl Builder {
+    pub fn new(context: &Arc<Context>, radius: f64) -> Result<Self> {
+        let options = cells::Options {
+            width: radius * (1.0 + MARGIN),
+            cell_counts: None,
+            index_base: 0,
+            outside_slot: false,
+            keep_positions: false,
+            keep_slots: false,
+            live_count: std::ptr::null(),
+            skip: std::ptr::null(),
+        };
+        // SAFETY: both words are null.
+        let cells = unsafe { CellList::new(context, options) }?;
+        let (reference, columns) = (Buffer::host(), Buffer::host());
+        Ok(Self { cells, reference, columns, workers: Vec::new(), skin: skin::State::new() })
+    }
+
+    pub fn bytes(&self) -> usize {
+        let workers: usize = self.workers.iter().flat_map(|scratch| scratch.lock()).map(|held| held.bytes()).sum();
+        self.cells.bytes_held() + self.reference.bytes() + self.columns.bytes() + self.skin.bytes() + workers
+    }
+
+    /// Gives the number of entries.
+    pub fn build(&mut self, context: &Context, plan: &Plan, input: &Input, outputs: &mut Outputs) -> Result<usize> {
+        match plan.shape.scalar {
+            Scalar::F32 => self.build_as::<f32>(context, plan, input, outputs),
+            Scalar::F64 => self.build_as::<f64>(context, plan, input, outputs),
+        }
+    }
+
+    fn build_as<T: Real>(
+        &mut self,
+        context: &Context,
+        plan: &Plan,
+        input: &Input,
+        outputs: &mut Outputs,
+    ) -> Result<usize> {
+        let (executor, Plan { options, shape, lattice }) = (&*context.executor(), plan);
+        let given = copy_sets::<T>(executor, input, &mut self.reference)?;
+        self.skin.reset();
+        let first = given.as_ptr().cast::<T>();
+        let axes = [0, 1, 2]
+            .map(|axis| if axis < shape.dimensions { first.wrapping_add(axis).cast() } else { std::ptr::null() });
+        // SAFETY: the triples of `given`, which outlives the points.
+        let points =
+            unsafe { Points::new(context, T::SCALAR, given.len() as u64, axes, size_of::<[T; 3]>() as isize) }?;
+        self.cells.build(&points, &lattice.fitted).map_err(|cause| {
+            let bad = given.iter().position(|&point| !widen(point).iter().all(|part| part.is_finite()));
+            bad.map_or(cause, |number| bad_particle(plan, number, widen(given[number])))
+        })?;
+        let sites = Sites::new(executor, plan, given, &self.cells, &mut self.columns)?;
+
+        let allowance = Allowance::new(options.radius(), outputs.held().iter().sum());
+        let entry_bytes = options.entry_bytes(shape).iter().sum();
+        if options.radius() > lattice.span() / 2.0 && lattice.span() > 0.0 {
+            let images = lattice.fewest_images(options.radius(), Bounds::of::<T>(&points, lattice.normals, executor));
+            let couples = shape.rows as f64 * (shape.count() - shape.first_neighbor()) as f64;
+            allowance.check(images * couples / if options.half { 2.0 } else { 1.0 }, "pairs", entry_bytes)?;
+        }
+        allowance.check(sites.cells_in_reach(), "cells to search", candidates::BYTES_EACH)?;
+
+        let workers = executor.threads_for(given.len(), ROW_GRAIN);
+        self.workers.resize_with(workers.max(self.workers.len()), || Mutex::new(Scratch::new()));
+        let run = |pass: &Pass<T>| {
+            let (failure, total) = (OnceLock::new(), AtomicU64::new(0));
+            let _ = executor.try_run_on_workers(workers, given.len().div_ceil(TASK), |worker, task| {
+                if failure.get().is_some() {
+                    return Ok(());
+                }
+                let mut scratch = self.workers[worker].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+                let found = rows::run(&sites, pass, piece(given.len(), TASK, task), &mut scratch, &allowance);
+                let so_far = found.map(|found| found + total.fetch_add(found, Ordering::Relaxed));
+                so_far.and_then(|so_far| allowance.check(so_far as f64, "pairs", entry_bytes)).map_err(|cause| {
+                    let _ = failure.set(cause);
+                })
+            });
+            failure.into_inner().map_or(Ok(total.into_inner() as usize), Err)
+        };
+
+        outputs.offsets.reserve(shape.rows + 1)?;
+        let (first, lengths) = outputs.offsets.slice_mut(shape.rows + 1).split_at_mut(1);
+        let entries = run(&Pass::Count(SharedSlice::new(lengths)))?;
+        first[0] = options.index_base.into();
+        let mut end = first[0];
+        for length in lengths {
+            end += *length;
+            *length = end;
+        }
+        outputs.reserve(plan, entries).map_err(|cause| {
+            error!(OutOfMemory, "a cutoff and skin of {} give {entries} pairs: {cause}", options.radius())
+        })?;
+        if entries > 0 {
+            run(&Pass::Fill(Entries::new(plan, outputs)))?;
+        }
+        Ok(entries)
+    }
+}

@@ -1,0 +1,174 @@
+//! Whether a list still holds, and what must follow the particles while it does.
+
+use super::entries::Entries;
+use super::{Builder, ROW_GRAIN, STREAM_GRAIN, copy_sets, piece, sets, triples, widen};
+use crate::geometry::{Points, Real, Scalar, dot};
+use crate::neighbors::lattice::Deformation;
+use crate::neighbors::{Input, Outputs, Plan};
+use crate::runtime::{Buffer, Context, Executor, Result, ensure, simd};
+use fearless_simd::dispatch;
+use std::array::from_fn;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// The points that are compared at a time.
+const CHUNK: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Drift {
+    Near,
+    /// Near, but for whole box vectors.
+    Wrapped,
+    TooFar,
+}
+
+pub struct State {
+    /// Both sets as the last update got them.
+    positions: Buffer<u8>,
+    /// For each particle, the boxes that it has been moved by since the build, and how that changed in the last update.
+    jumps: Buffer<[[i32; 3]; 2]>,
+    /// Whether the images allow for any jumps. If not, `jumps` means nothing.
+    has_jumps: bool,
+}
+
+impl State {
+    pub fn new() -> Self {
+        Self { positions: Buffer::host(), jumps: Buffer::host(), has_jumps: false }
+    }
+
+    pub fn reset(&mut self) {
+        self.has_jumps = false;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.positions.bytes() + self.jumps.bytes()
+    }
+
+    fn refresh<T: Real>(
+        &mut self,
+        executor: &Executor,
+        by: &Deformation,
+        wrapped: bool,
+        reference: &Buffer<u8>,
+        input: &Input,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
+        let Plan { options, shape, .. } = &by.now;
+        let now = copy_sets::<T>(executor, input, &mut self.positions)?;
+        let mut jumped = false;
+        if wrapped || self.has_jumps {
+            self.jumps.reserve(now.len())?;
+            let then = triples::<T>(reference, now.len());
+            for (([total, change], &then), &now) in self.jumps.slice_mut(now.len()).iter_mut().zip(then).zip(now) {
+                let jump = by.jump(by.displacement(widen(then), widen(now))).expect("checked by `drift`");
+                *change = if self.has_jumps { from_fn(|axis| jump[axis] - total[axis]) } else { jump };
+                (*total, jumped) = (jump, jumped | (*change != [0; 3]));
+            }
+            self.has_jumps = wrapped;
+        }
+        if !jumped && !options.measures() {
+            return Ok(());
+        }
+        let (entries, jumps) =
+            (Entries::<T>::new(&by.now, outputs), self.jumps.slice(if jumped { now.len() } else { 0 }));
+        let overflowed = AtomicBool::new(false);
+        executor.run(shape.rows.div_ceil(ROW_GRAIN), |task| {
+            for row in piece(shape.rows, ROW_GRAIN, task) {
+                // SAFETY: rows do not overlap, and each is in one piece.
+                unsafe {
+                    let images = entries.images.part(entries.row(row));
+                    if jumped {
+                        for (image, &mut index) in images.iter_mut().zip(entries.indices.part(entries.row(row))) {
+                            let other = (index - options.index_base) as usize + shape.first_neighbor();
+                            for (axis, boxes) in image.iter_mut().enumerate() {
+                                match boxes.checked_add(jumps[row][1][axis] - jumps[other][1][axis]) {
+                                    Some(sum) => *boxes = sum,
+                                    None => overflowed.store(true, Ordering::Relaxed),
+                                }
+                            }
+                        }
+                    }
+                    if options.measures() {
+                        entries.measure(row, now, images);
+                    }
+                }
+            }
+        });
+        ensure!(!overflowed.into_inner(), Limit, "an image is beyond an i32; wrap the points");
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn drift_of<T: Real>(by: &Deformation, set: &Points, reference: &[[T; 3]], range: Range<usize>) -> Drift {
+    let (mut chunk, mut worst) = ([[T::zeroed(); 3]; CHUNK], Drift::Near);
+    for (first, then) in range.clone().step_by(CHUNK).zip(reference[range].chunks(CHUNK)) {
+        let now = &mut chunk[..then.len()];
+        set.copy_to(first, now);
+        let mut near = 0_u32;
+        for (&then, &now) in then.iter().zip(&*now) {
+            let moved = by.displacement(widen(then), widen(now));
+            near += u32::from(dot(moved, moved) <= by.slack_squared);
+        }
+        if near as usize != then.len() {
+            if then.iter().zip(&*now).any(|(&then, &now)| by.jump(by.displacement(widen(then), widen(now))).is_none()) {
+                return Drift::TooFar;
+            }
+            worst = Drift::Wrapped;
+        }
+    }
+    worst
+}
+
+impl Builder {
+    /// How the particles lie against the last build, which had the same shape.
+    pub fn drift(&self, context: &Context, by: &Deformation, input: &Input) -> Drift {
+        match by.now.shape.scalar {
+            Scalar::F32 => self.drift_as::<f32>(&context.executor(), by, input),
+            Scalar::F64 => self.drift_as::<f64>(&context.executor(), by, input),
+        }
+    }
+
+    fn drift_as<T: Real>(&self, executor: &Executor, by: &Deformation, input: &Input) -> Drift {
+        let reference = triples::<T>(&self.reference, by.now.shape.count());
+        let (wrapped, too_far) = (AtomicBool::new(false), AtomicBool::new(false));
+        for (first, set) in sets(input) {
+            executor.run(set.count().div_ceil(4 * STREAM_GRAIN), |task| {
+                if too_far.load(Ordering::Relaxed) {
+                    return;
+                }
+                let range = piece(set.count(), 4 * STREAM_GRAIN, task);
+                match dispatch!(simd::level(), _simd => drift_of(by, &set, &reference[first..], range)) {
+                    Drift::Near => {}
+                    Drift::Wrapped => wrapped.store(true, Ordering::Relaxed),
+                    Drift::TooFar => too_far.store(true, Ordering::Relaxed),
+                }
+            });
+        }
+        match (too_far.into_inner(), wrapped.into_inner()) {
+            (true, _) => Drift::TooFar,
+            (_, true) => Drift::Wrapped,
+            _ => Drift::Near,
+        }
+    }
+
+    /// Makes the images, vectors and distances of a list that still holds those of the present positions.
+    pub fn refresh(
+        &mut self,
+        context: &Context,
+        by: &Deformation,
+        drift: Drift,
+        input: &Input,
+        outputs: &mut Outputs,
+    ) -> Result<()> {
+        let (options, wrapped) = (&by.now.options, drift == Drift::Wrapped);
+        if !(options.measures() || (options.keep_images && (wrapped || self.skin.has_jumps))) {
+            return Ok(());
+        }
+        let executor = &context.executor();
+        match by.now.shape.scalar {
+            Scalar::F32 => self.skin.refresh::<f32>(executor, by, wrapped, &self.reference, input, outputs),
+            Scalar::F64 => self.skin.refresh::<f64>(executor, by, wrapped, &self.reference, input, outputs),
+        }
+    }
+}
