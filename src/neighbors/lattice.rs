@@ -93,6 +93,10 @@ impl Deformation {
         holds.then_some(Self { now: *now, map, slack_squared: slack * slack })
     }
 
+    pub fn is_identity(&self) -> bool {
+        self.map.is_none()
+    }
+
     /// How far a particle has moved, beyond going along with the box.
     #[inline(always)]
     pub fn displacement(&self, then: [f64; 3], now: [f64; 3]) -> [f64; 3] {

@@ -1,6 +1,6 @@
 //! The particles that may be near a group of rows, in units of the radius and relative to the group's middle.
 
-use super::sites::{PADDING, Run, Sites};
+use super::sites::{PADDING, Run, Sites, Strip};
 use crate::geometry::{Real, dot};
 use crate::neighbors::memory::Allowance;
 use crate::runtime::{Buffer, Result, checked_count, error};
@@ -111,17 +111,17 @@ impl Candidates {
         Ok(())
     }
 
-    /// Takes the particles around `cell` that are within the radius of the region's bounds.
+    /// Takes the particles around `strip` that are within the radius of the region's bounds.
     #[inline(always)]
     pub fn gather<S: Simd, T: Real>(
         &mut self,
         simd: S,
         sites: &Sites<T>,
-        cell: [i64; 3],
+        strip: Strip,
         region: &Region,
         allowance: &Allowance,
     ) -> Result<()> {
-        let most = sites.find_runs(cell, &mut self.runs) + 2 * PADDING;
+        let most = sites.find_runs(strip, &mut self.runs) + 2 * PADDING;
         if most > self.room {
             self.grow(most, allowance)?;
         }

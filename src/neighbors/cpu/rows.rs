@@ -64,7 +64,7 @@ fn run_cells<S: Simd, T: Real>(
     // Hits are the list's indices, unless more must be known of them. Then they are places among the candidates.
     let by_place = sites.has_self_images() || (needs_images && matches!(pass, Pass::Fill(_)));
     while !ranks.is_empty() {
-        let ((cell, members), mut size) = (sites.next_cell(&mut ranks, &mut slot), 0);
+        let ((strip, members), mut size) = (sites.next_strip(&mut ranks, &mut slot), 0);
         for rank in members.filter(|&rank| (sites.index[rank] as usize) < shape.rows) {
             match pass {
                 Pass::Count(lengths) => lengths.prefetch(sites.index[rank] as usize),
@@ -77,7 +77,7 @@ fn run_cells<S: Simd, T: Real>(
             continue;
         }
         let region = Region::of(sites, &group[..size]);
-        scratch.candidates.gather(simd, sites, cell, &region, allowance)?;
+        scratch.candidates.gather(simd, sites, strip, &region, allowance)?;
         if options.sorted && matches!(pass, Pass::Fill(_)) {
             scratch.candidates.sort();
         }

@@ -33,6 +33,7 @@ pub fn scan<S: Simd, const HALF: bool, const STORE: bool>(
     let (labels, values) = (candidates.labels.slice(length), &values[..length]);
     assert!(share >= length);
     let (mut counts, mut farthest) = ([0; ROWS], [S::f32s::splat(simd, f32::MIN); ROWS]);
+    let mut tallies = [S::u32s::splat(simd, 0); ROWS];
     let coordinates = x.chunks_exact(lanes).zip(y.chunks_exact(lanes)).zip(z.chunks_exact(lanes));
     let rest = squares.chunks_exact(lanes).zip(labels.chunks_exact(lanes)).zip(values.chunks_exact(lanes));
     for (((x, y), z), ((squares, labels), values)) in coordinates.zip(rest) {
@@ -47,14 +48,16 @@ pub fn scan<S: Simd, const HALF: bool, const STORE: bool>(
                 // SAFETY: a row has no more hits than candidates passed, so this ends within `length` of its share.
                 let to = unsafe { hits.get_unchecked_mut(at..at + lanes) };
                 S::u32s::from_slice(simd, values).compress(hit).store_slice(to);
+                counts[row] += hit.to_bitmask().count_ones() as usize;
             } else {
                 farthest[row] = hit.select(farthest[row].max(reach), farthest[row]);
+                tallies[row] = hit.select(tallies[row] + 1, tallies[row]);
             }
-            counts[row] += hit.to_bitmask().count_ones() as usize;
         }
     }
     let mut clearances = [0.0; ROWS];
     for row in 0..if STORE { 0 } else { ROWS } {
+        counts[row] = tallies[row].reduce_sum() as usize;
         clearances[row] = probes[row].limit - farthest[row].reduce_max();
     }
     (counts, clearances)

@@ -8,11 +8,22 @@ use crate::neighbors::Plan;
 use crate::neighbors::lattice::MAX_IMAGE;
 use crate::runtime::simd::prefetch;
 use crate::runtime::{Buffer, Executor, Result, SharedSlice};
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// The most 32-bit lanes in a vector. Columns have this many to spare.
 pub const PADDING: usize = 16;
+
+/// Sparse cells are joined until they have this many particles, to share the cost of gathering candidates.
+const STRIP_ROWS: usize = 11;
+const MAX_STRIP: i64 = 12;
+
+/// A cell and `more` that follow it along the first axis.
+#[derive(Clone, Copy)]
+pub struct Strip {
+    cell: [i64; 3],
+    more: i64,
+}
 
 /// Consecutive ranks, seen through one image of the box.
 #[derive(Clone, Copy)]
@@ -112,33 +123,46 @@ impl<'a, T: Real> Sites<'a, T> {
         self.start.partition_point(|&start| start as usize <= rank) - 1
     }
 
-    /// Takes the first of `ranks` that share a cell. `slot` is at or before theirs, and is moved up to it.
+    /// Takes the first of `ranks` that share a strip. `slot` is at or before theirs, and is moved up to it.
     #[inline(always)]
-    pub fn next_cell(&self, ranks: &mut Range<usize>, slot: &mut usize) -> ([i64; 3], Range<usize>) {
+    pub fn next_strip(&self, ranks: &mut Range<usize>, slot: &mut usize) -> (Strip, Range<usize>) {
         let first = ranks.start;
         while self.start[*slot + 1] as usize <= first {
             *slot += 1;
         }
-        let mut end = ranks.end.min(self.start[*slot + 1] as usize);
-        let cell = if self.grid.layout == CELLFOLD_GRID_DENSE {
-            let (slot, nx, ny) = (*slot as u32, self.grid.axes[0].cells as u32, self.grid.axes[1].cells as u32);
-            [slot % nx, slot / nx % ny, slot / nx / ny].map(i64::from)
+        let end_of = |slot: usize| ranks.end.min(self.start[slot + 1] as usize);
+        let (mut strip, mut end) = (Strip { cell: [0; 3], more: 0 }, first + 1);
+        if self.grid.layout == CELLFOLD_GRID_DENSE {
+            let (own, nx, ny) = (*slot as u32, self.grid.axes[0].cells as u32, self.grid.axes[1].cells as u32);
+            strip.cell = [(own % nx).into(), (own / nx % ny).into(), (own / nx / ny).into()];
+            let most = MAX_STRIP.min(i64::from(nx) - strip.cell[0]);
+            while end_of(*slot) - first < STRIP_ROWS && end_of(*slot) < ranks.end && strip.more + 1 < most {
+                (*slot, strip.more) = (*slot + 1, strip.more + 1);
+            }
+            end = end_of(*slot);
         } else {
+            // Two cells at most: only the four cells around them are sure to have different slots.
             let cell_at = |rank: usize| {
                 self.grid.locate(widen(self.given[self.index[rank] as usize])).expect("placed before").cell
             };
-            let cell = cell_at(first);
-            end = (first + 1..end).find(|&rank| cell_at(rank) != cell).unwrap_or(end);
-            cell
-        };
+            strip.cell = cell_at(first);
+            while end < ranks.end {
+                let ([x, y, z], [own_x, own_y, own_z]) = (cell_at(end), strip.cell);
+                if y != own_y || z != own_z || !(x == own_x || x == own_x + 1) {
+                    break;
+                }
+                (strip.more, end) = (strip.more.max(x - own_x), end + 1);
+            }
+        }
         ranks.start = end;
-        (cell, first..end)
+        (strip, first..end)
     }
 
     #[inline(always)]
-    fn around(&self, cell: [i64; 3], axis: usize) -> RangeInclusive<i64> {
-        let (low, high, along) = (cell[axis] - self.reach[axis], cell[axis] + self.reach[axis], &self.grid.axes[axis]);
-        if along.periodic == 1 || along.cells == 0 { low..=high } else { low.max(0)..=high.min(along.cells - 1) }
+    fn around(&self, Strip { cell, more }: Strip, axis: usize) -> (i64, i64) {
+        let (last, along) = (cell[axis] + if axis == 0 { more } else { 0 }, &self.grid.axes[axis]);
+        let (low, high) = (cell[axis] - self.reach[axis], last + self.reach[axis]);
+        if along.periodic == 1 || along.cells == 0 { (low, high) } else { (low.max(0), high.min(along.cells - 1)) }
     }
 
     #[inline(always)]
@@ -151,11 +175,11 @@ impl<'a, T: Real> Sites<'a, T> {
         }
     }
 
-    /// Lists the runs around a cell, and gives their total length. Hashed cells bring distant particles with them.
+    /// Lists the runs around a strip, and gives their total length. Hashed cells bring distant particles with them.
     #[inline(always)]
-    pub fn find_runs(&self, cell: [i64; 3], runs: &mut Vec<Run>) -> usize {
-        let [(x_low, x_high), (y_low, y_high), (z_low, z_high)] =
-            [0, 1, 2].map(|axis| self.around(cell, axis).into_inner());
+    pub fn find_runs(&self, strip: Strip, runs: &mut Vec<Run>) -> usize {
+        let ((x_low, x_high), (y_low, y_high), (z_low, z_high)) =
+            (self.around(strip, 0), self.around(strip, 1), self.around(strip, 2));
         let (dense, mut total) = (self.grid.layout == CELLFOLD_GRID_DENSE, 0);
         runs.clear();
         let mut along = x_low;

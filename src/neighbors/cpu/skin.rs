@@ -99,12 +99,38 @@ impl State {
     }
 }
 
+/// A first look, in f32 and at flat arrays, which needs no shuffles between lanes.
+#[inline(always)]
+fn are_surely_near<T: Real>(
+    then: &[[T; 3]],
+    now: &[[T; 3]],
+    slack_squared: f64,
+    squares: &mut [f32; 3 * CHUNK + 2],
+) -> bool {
+    /// 1 where three squares belong to one point.
+    const STARTS: [[u32; 3]; CHUNK] = [[1, 0, 0]; CHUNK];
+    for ((square, &then), &now) in squares.iter_mut().zip(then.as_flattened()).zip(now.as_flattened()) {
+        let moved = (now.into() - then.into()) as f32;
+        *square = moved * moved;
+    }
+    let (limit, mut near) = ((slack_squared * 0.99999) as f32, 0);
+    let triples = squares.iter().zip(&squares[1..]).zip(&squares[2..]);
+    for (((x, y), z), starts) in triples.zip(STARTS[..then.len()].as_flattened()) {
+        near += starts & u32::from(x + y + z <= limit);
+    }
+    near as usize == then.len() && (1e-30..1e30).contains(&limit)
+}
+
 #[inline(always)]
 fn drift_of<T: Real>(by: &Deformation, set: &Points, reference: &[[T; 3]], range: Range<usize>) -> Drift {
     let (mut chunk, mut worst) = ([[T::zeroed(); 3]; CHUNK], Drift::Near);
+    let mut squares = [0.0; 3 * CHUNK + 2];
     for (first, then) in range.clone().step_by(CHUNK).zip(reference[range].chunks(CHUNK)) {
         let now = &mut chunk[..then.len()];
         set.copy_to(first, now);
+        if by.is_identity() && are_surely_near(then, now, by.slack_squared, &mut squares) {
+            continue;
+        }
         let mut near = 0_u32;
         for (&then, &now) in then.iter().zip(&*now) {
             let moved = by.displacement(widen(then), widen(now));
