@@ -47,24 +47,25 @@ struct BlockRank {
     }
 
     // Orders `size` padded keys by `bits` bits from `shift` up, where 2 <= 2^bits <= BINS. Padding gets the ranks from
-    // `size` up. `counters` is 16-byte aligned. A barrier separates two calls.
-    template <u32 BINS>
+    // `size` up. `counters` is 16-byte aligned. A barrier separates two calls. AT_TOP promises that the digit is the
+    // keys' top bits, and adds code for short digits.
+    template <u32 BINS, bool AT_TOP = false>
     __device__ static BinPair rank(const u32 (&keys)[ITEMS], u32 (&ranks)[ITEMS], u32 size, u32 shift, u32 bits,
                                    u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
 #pragma unroll
         for (u32 item = 0; item < ITEMS; item++) ranks[item] = 0;
-        if (warp_has_keys(size)) find_peers(keys, ranks, shift, bits);
-        return rank_among_peers(keys, ranks, size, shift, bits, counters, totals);
+        if (warp_has_keys(size)) find_peers<AT_TOP>(keys, ranks, shift, bits);
+        return rank_among_peers<BINS, AT_TOP>(keys, ranks, size, shift, bits, counters, totals);
     }
 
     // As `rank`, for a caller who has put in `ranks` the lanes that share each key's digit.
-    template <u32 BINS>
+    template <u32 BINS, bool AT_TOP = false>
     __device__ static BinPair rank_among_peers(const u32 (&keys)[ITEMS], u32 (&ranks)[ITEMS], u32 size, u32 shift,
                                                u32 bits, u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
         static_assert(BINS <= 1024 && BINS <= 2 * THREADS && BINS % (8 * WARP) == 0);
         const u32 thread = thread_id(), lane = thread % WARP, warp = thread / WARP, bins = 1u << bits;
         auto counter = [=, row = (u8 *)counters[warp]](u32 key) {
-            return (u16 *)(row + 2 * (key >> shift & (bins - 1)));
+            return (u16 *)(row + 2 * (AT_TOP ? key >> shift : key >> shift & (bins - 1)));
         };
 #pragma unroll
         for (u32 first = 0; first < BINS; first += 8 * WARP) {
@@ -133,15 +134,18 @@ struct BlockRank {
 
     // The lanes that share each key's digit. The match instruction takes a turn for each distinct value, so it wins
     // only on nearly ordered input. Votes cost the same on any, and overlap only when their number is a constant.
+    template <bool AT_TOP>
     __device__ static void find_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 bits) {
         u32 mask = ((1u << bits) - 1) << shift, changes = (keys[0] ^ __shfl_up_sync(ALL_LANES, keys[0], 1)) & mask;
         if (__popc(__ballot_sync(ALL_LANES, changes)) <= MATCH_LIMIT) {
 #pragma unroll
             for (u32 item = 0; item < ITEMS; item++) peers[item] = __match_any_sync(ALL_LANES, keys[item] & mask);
+        } else if (AT_TOP && __any_sync(ALL_LANES, bits <= 6)) {
+            vote_for_peers<6>(keys, peers, shift, ~0u);
         } else if (__any_sync(ALL_LANES, bits <= 8)) {
-            vote_for_peers<8>(keys, peers, shift, mask);
+            vote_for_peers<8>(keys, peers, shift, AT_TOP ? ~0u : mask);
         } else {
-            vote_for_peers<10>(keys, peers, shift, mask);
+            vote_for_peers<10>(keys, peers, shift, AT_TOP ? ~0u : mask);
         }
     }
 };

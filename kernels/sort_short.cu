@@ -39,7 +39,7 @@ __device__ inline void sort_in_tiles(const SortJob &job, Span segments) {
         segments.begin += max(taken, 1u);
         if (thread_id() == 0) left = segments;
         u32 end = segment_begin(job, segments.begin);
-        prefetch_keys<Key>(job, SORT_INPUT, end, min(last_end - end, job.capacity));
+        if (warp_id() == WARPS - 1) prefetch_keys<Key>(job, SORT_INPUT, end, min(last_end - end, job.capacity));
         if (taken > 0 && end > begin)
             sort_tile<Key>(job, {uniform(begin), uniform(end - begin), SORT_INPUT}, heads, taken > 1);
         __syncthreads();

@@ -12,6 +12,11 @@ template <class Key>
 constexpr u32 ITEMS = sizeof(Key) == 4 ? SORT_ITEMS_32 : SORT_ITEMS_64;
 
 template <class Key>
+__device__ inline bool has_flips(const SortJob &job) {
+    return Key(job.flips[0] | job.flips[1]);
+}
+
+template <class Key>
 __device__ inline Key flip_if_negative(const SortJob &job, Key bits) {
     return bits ^ (Key(std::make_signed_t<Key>(bits) >> (8 * sizeof(Key) - 1)) & Key(job.flips[0] ^ job.flips[1]));
 }
@@ -29,7 +34,7 @@ __device__ inline Key to_stored(const SortJob &job, Key ordered) {
 
 template <class Key, u32 COUNT>
 __device__ inline void to_ordered(const SortJob &job, Key (&keys)[COUNT]) {
-    if (!Key(job.flips[1]) && !Key(job.flips[0])) return;
+    if (!has_flips<Key>(job)) return;
 #pragma unroll
     for (Key &key : keys) key = to_ordered(job, key);
 }
@@ -59,15 +64,15 @@ __device__ inline void with_value_type(const SortJob &job, Use use) {
 
 __device__ inline void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-// Asks for these bytes in L2. The whole block calls it.
+// Asks for these bytes in L2. A whole warp calls it.
 __device__ inline void prefetch(const u8 *first, u32 bytes) {
 #if __CUDA_ARCH__ >= 900
     u32 skipped = -u32(size_t(first)) % 16;
-    if (thread_id() == 0 && bytes >= 32)
+    if (lane_id() == 0 && bytes >= 32)
         asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first + skipped),
                      "r"((bytes - skipped) & ~15u));
 #else
-    for (u32 at = 64 * thread_id(); at < bytes; at += 64 * THREADS) prefetch_line(first + at);
+    for (u32 at = 64 * lane_id(); at < bytes; at += 64 * WARP) prefetch_line(first + at);
 #endif
 }
 
@@ -77,15 +82,19 @@ __device__ inline void prefetch_keys(const SortJob &job, u32 place, u32 begin, u
 }
 
 __device__ inline void prefetch_values(const SortJob &job, u32 place, u32 begin, u32 size) {
-    if (job.values[place]) prefetch(job.values[place] + size_t(job.value_bytes) * begin, job.value_bytes * size);
+    if (job.values[place] && warp_id() == WARPS - 1)
+        prefetch(job.values[place] + size_t(job.value_bytes) * begin, job.value_bytes * size);
 }
+
+// A thread's first element from `begin` on, such that warps store whole lines.
+__device__ inline u32 aligned_thread(u32 begin) { return (thread_id() - begin % WARP) % THREADS; }
 
 // The block copies one array, or with no `from` writes its indices.
 template <class T>
 __device__ inline void copy_elements(const SortJob &job, u8 *to, u8 *from, u32 begin, u32 end) {
     constexpr u32 BATCH = 8;
     if (to == from) return;
-    for (u32 first = begin + thread_id(); first < end; first += BATCH * THREADS) {
+    for (u32 first = begin + aligned_thread(begin); first < end; first += BATCH * THREADS) {
         T elements[BATCH];
 #pragma unroll
         for (u32 k = 0, at = first; k < BATCH; k++, at += THREADS)

@@ -74,6 +74,9 @@ struct Extent {
 
 // Tells the compiler that all lanes have the same value, so that branches on it are cheap.
 __device__ inline u32 uniform(u32 value) { return __shfl_sync(ALL_LANES, value, 0); }
+__device__ inline SortTile uniform(SortTile tile) {
+    return {uniform(tile.begin), uniform(tile.size), uniform(tile.place)};
+}
 
 // A warp holds COUNT * 32 consecutive elements of a tile, as in `BlockRank`. Only the last warp with any may have too
 // few. It repeats the tile's last element, so that no later step needs a test for each item.
@@ -120,20 +123,10 @@ struct Slice {
     }
 };
 
-// Calls `use(slot)` for each slot below `size`, in batches whose waits overlap.
-template <u32 BATCH, class Use>
-__device__ inline void for_slots(u32 size, Use use) {
-    u32 slot = thread_id();
-#pragma unroll 1
-    for (; slot + (BATCH - 1) * THREADS < size; slot += BATCH * THREADS) {
-#pragma unroll
-        for (u32 k = 0; k < BATCH; k++) use(slot + k * THREADS);
-    }
-#pragma unroll 1
-    for (; slot < size; slot += THREADS) use(slot);
-}
-
 template <class Key>
 __device__ inline u32 top_word(Key key) {
     return key >> (8 * sizeof(Key) - 32);
 }
+
+__device__ inline u32 with_top_word(u32, u32 top) { return top; }
+__device__ inline u64 with_top_word(u64 key, u32 top) { return u64(top) << 32 | u32(key); }

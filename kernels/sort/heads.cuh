@@ -10,6 +10,8 @@ struct Span {
 // For tiles that hold one segment.
 struct NoHeads {
     static constexpr bool MANY = false;
+
+    __device__ u32 most_segments() const { return 1; }
 };
 
 // A barrier separates each step from the next: clear, mark, number, and the questions.

@@ -74,7 +74,7 @@ __device__ inline void sort_in_lanes(const SortJob &job, Span segments) {
 // beyond eight lanes more keys a lane save shuffles. Says whether any was worth it.
 template <class Key, u32 BITS = 2>
 __device__ inline bool sort_by_networks(const SortJob &job, Share share) {
-    constexpr u32 COUNT_BITS = BITS <= 5 ? 2 : sizeof(Key) == 4 ? 4 : 3, MOST_LANE_BITS = 4;
+    constexpr u32 COUNT_BITS = BITS <= 4 ? 2 : BITS == 5 || sizeof(Key) == 8 ? 3 : 4, MOST_LANE_BITS = 4;
     if (share.longest > 1 << BITS) {
         if constexpr (BITS < COUNT_BITS + MOST_LANE_BITS) return sort_by_networks<Key, BITS + 1>(job, share);
         return false;

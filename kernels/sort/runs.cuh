@@ -12,7 +12,7 @@ __device__ inline void queue_run(const SortJob &job, u32 list, SortRun run) {
 }
 
 __device__ inline SortRun run_of_input(const SortJob &job, u32 begin, u32 size) {
-    return {0, job.key_mask, begin, size, begin, SORT_INPUT, false};
+    return {0, job.key_mask, begin, size, begin, SORT_INPUT, SORT_LINEAR};
 }
 
 // One block's share of one run.
@@ -34,6 +34,8 @@ struct Level {
     u32 depth, runs, keys, share, first_run;
 
     __device__ u32 next_list() const { return (depth + 1) % 2; }
+    // Whether each block deals its own pieces.
+    __device__ bool is_small() const { return share <= 16 * THREADS; }
 };
 
 // What lasts through a step is kept here, since the steps need every register.

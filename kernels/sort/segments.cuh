@@ -1,10 +1,9 @@
 // Reads and checks the segments' offsets, and shares the segments out among the blocks.
 #pragma once
 
-#include <cooperative_groups.h>
-
 #include "heads.cuh"
 #include "runs.cuh"
+#include "whole_grid.cuh"
 
 __device__ inline u64 stored_offset(const SortJob &job, u32 index) {
     return job.offset_bytes == 4 ? __ldg((const u32 *)job.offsets + index) : __ldg((const u64 *)job.offsets + index);
@@ -77,7 +76,7 @@ __device__ inline Share share_segments(const SortJob &job) {
     SortState &state = *job.state;
     u32 longest = Extent<u32>{0, survey_offsets(job)}.of_block().high;
     if (thread_id() == 0) state.longest[blockIdx.x] = longest;
-    cooperative_groups::this_grid().sync();
+    sync_grid();
     Span segments{state.first_segment[blockIdx.x],
                   blockIdx.x + 1 < gridDim.x ? state.first_segment[blockIdx.x + 1] : job.segments};
     return {{uniform(segments.begin), uniform(segments.end)},

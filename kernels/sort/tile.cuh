@@ -12,29 +12,6 @@ constexpr u32 COUNT_SHIFT = 13, PLACE_SHIFT = 19;
 constexpr u32 BEGIN_MASK = (1 << COUNT_SHIFT) - 1, COUNT_MASK = (1 << (PLACE_SHIFT - COUNT_SHIFT)) - 1;
 static_assert(SORT_ITEMS_32 * THREADS <= 1 << COUNT_SHIFT && PLACE_SHIFT + COUNT_SHIFT == 32);
 
-// A key in its bin. The note breaks ties, which makes the sort stable.
-template <class Key>
-struct Entry {
-    Key key;
-    u32 note;
-
-    __device__ static Entry load(const SortJob &job, u32 slot) {
-        if constexpr (sizeof(Key) == 8) return {shared_keys<Key>()[slot], shared_notes<u32>(job)[slot]};
-        uint2 both = shared_keys<uint2>()[slot];
-        return {both.y, both.x};
-    }
-
-    __device__ void store(const SortJob &job, u32 slot) const {
-        if constexpr (sizeof(Key) == 8) shared_keys<Key>()[slot] = key, shared_notes<u32>(job)[slot] = note;
-        if constexpr (sizeof(Key) == 4) shared_keys<uint2>()[slot] = {note, key};
-    }
-
-    __device__ bool operator<(Entry other) const {
-        if constexpr (sizeof(Key) == 4) return (u64(key) << 32 | note) < (u64(other.key) << 32 | other.note);
-        return (key < other.key) | ((key == other.key) & (note < other.note));
-    }
-};
-
 // Maps an extent of more than one key onto nearly all numbers below `limit`, keeping the order.
 template <class Key>
 struct Stretch {
@@ -80,7 +57,7 @@ __device__ inline bool place_bins(uint4 *bins, u32 size, u32 crowd) {
     return !__syncthreads_or(any >= crowd << COUNT_SHIFT);
 }
 
-// Leaves an `Entry` for each key, bin after bin, and says whether it did.
+// Leaves the keys and their notes in shared memory, bin after bin, and says whether it did.
 template <class Key, u32 COUNT, class Segments>
 __device__ inline bool bin_keys(const SortJob &job, const Key (&keys)[COUNT], Slice<COUNT> slice, Extent<Key> extent,
                                 const Segments &heads, bool many) {
@@ -128,40 +105,56 @@ __device__ inline bool bin_keys(const SortJob &job, const Key (&keys)[COUNT], Sl
         for (u32 k = 0; k < BATCH; k++) found[k] = bins[tags[batch + k] & BEGIN_MASK];
 #pragma unroll
         for (u32 k = 0, item = batch; k < BATCH; k++, item++) {
-            Entry<Key> entry{keys[item], found[k] + place + (item * WARP << PLACE_SHIFT)};
-            entry.store(job, (found[k] & BEGIN_MASK) + (tags[item] >> COUNT_SHIFT));
+            u32 slot = (found[k] & BEGIN_MASK) + (tags[item] >> COUNT_SHIFT);
+            shared_keys<Key>()[slot] = keys[item];
+            shared_notes<u32>(job)[slot] = found[k] + place + (item * WARP << PLACE_SHIFT);
         }
     }
     return true;
 }
 
-template <class Key>
-__device__ inline u32 rank_in_tile(const SortJob &job, Entry<Key> mine) {
+// Where the key in this slot belongs. Ties go by the notes if the sort must be STABLE, and otherwise by the slots,
+// which takes fewer loads.
+template <bool STABLE, class Key>
+__device__ inline u32 rank_in_tile(const SortJob &job, u32 slot, Key key, u32 note) {
     constexpr u32 USUAL = 4;
-    u32 begin = mine.note & BEGIN_MASK, count = mine.note >> COUNT_SHIFT & COUNT_MASK, rank = begin;
+    u32 begin = note & BEGIN_MASK, count = note >> COUNT_SHIFT & COUNT_MASK, rank = begin;
+    const Key *keys = shared_keys<Key>() + begin;
+    const u32 *notes = shared_notes<u32>(job) + begin;
+    auto compare_with = [&](u32 other) {
+        u32 my_tie = STABLE ? note : slot - begin, its_tie = STABLE ? notes[other] : other;
+        bool is_less = sizeof(Key) == 4 ? (u64(keys[other]) << 32 | its_tie) < (u64(key) << 32 | my_tie)
+                                        : (keys[other] < key) | ((keys[other] == key) & (its_tie < my_tie));
+        // Written out, since the compiler spends a select on each sum.
+        asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, 1; }"
+            : "+r"(rank)
+            : "r"(u32(is_less & (other < count))));
+    };
 #pragma unroll
-    for (u32 other = 0; other < USUAL; other++) rank += (Entry<Key>::load(job, begin + other) < mine) & (other < count);
+    for (u32 other = 0; other < USUAL; other++) compare_with(other);
 #pragma unroll 1
-    for (u32 other = USUAL; other < count; other++) rank += Entry<Key>::load(job, begin + other) < mine;
+    for (u32 other = USUAL; other < count; other++) compare_with(other);
     return rank;
 }
 
 // Sorts the places in the notes, stably, by the low `bits` of `number_of(place)`.
 template <class Key, class NumberOf>
-__device__ inline void radix_sort_places(const SortJob &job, u32 size, u32 bits, NumberOf number_of) {
+__device__ inline void radix_sort_places(const SortJob &job, const u32 &tile_size, u32 bits, NumberOf number_of) {
     using Rank = BlockRank<THREADS, ITEMS<Key>>;
     u32 *order = shared_notes<u32>(job), digit_bits = bits ? parts(bits, parts(bits, SORT_DIGIT_BITS)) : 0;
 #pragma unroll 1
     for (u32 shift = 0; shift < bits; shift += digit_bits) {
+        u32 size = uniform(tile_size);
         Slice<ITEMS<Key>> slice(size);
         u32 tagged[ITEMS<Key>], ranks[ITEMS<Key>];
         slice.load(order, tagged);
         if (!slice.is_empty()) {
 #pragma unroll
-            for (u32 &place : tagged) place += u32(number_of(place) >> shift) << 16;
+            for (u32 &place : tagged) place += u32(number_of(place) >> shift) << (32 - digit_bits);
             Rank::pad(tagged, size);
         }
-        Rank::rank(tagged, ranks, size, 16, digit_bits, *shared_values<DigitCounters>(job), warp_totals);
+        Rank::template rank<SORT_DIGITS, true>(tagged, ranks, size, 32 - digit_bits, digit_bits,
+                                               *shared_values<DigitCounters>(job), warp_totals);
         if (!slice.is_empty()) {
 #pragma unroll
             for (u32 item = 0; item < ITEMS<Key>; item++) order[ranks[item]] = tagged[item] & 0xffff;
@@ -170,22 +163,68 @@ __device__ inline void radix_sort_places(const SortJob &job, u32 size, u32 bits,
     }
 }
 
-// Leaves the keys in shared memory as they came, and their sorted order in the notes.
+// Brings the values into shared memory as they come, and calls `emit(value, write)`, where `value` has their type and
+// `write(rank, key, place)` puts a key and the value from that place into the output. Has barriers.
+template <class Key, class Emit>
+__device__ inline void write_tile(const SortJob &job, SortTile tile, Emit emit) {
+    with_value_type(job, [&](auto type) {
+        using Value = decltype(type);
+        Value *values = shared_values<Value>(job);
+        if constexpr (IS_VALUE<Value>) {
+            Slice<ITEMS<Key>> slice(tile.size);
+            Value *mine = values + slice.first();
+            slice.template load_values<Value>(job, tile, [&](u32 item, Value value) { mine[item * WARP] = value; });
+            __syncthreads();
+        }
+        Key *sorted_keys = keys_in<Key>(job, SORT_OUTPUT);
+        Value *sorted_values = in_global<Value>(job.values[SORT_OUTPUT]);
+        emit(type, [&](u32 rank, Key key, u32 place) {
+            if (!IS_VALUE<Value> || job.keys_wanted) sorted_keys[tile.begin + rank] = to_stored(job, key);
+            if constexpr (IS_VALUE<Value>) sorted_values[tile.begin + rank] = values[place];
+        });
+    });
+}
+
+template <class Key>
+__device__ inline void finish_binned_tile(const SortJob &job, SortTile tile) {
+    __syncthreads();
+    write_tile<Key>(job, tile, [&](auto value, auto write) {
+#pragma unroll 2
+        for (u32 slot = aligned_thread(tile.begin); slot < tile.size; slot += THREADS) {
+            Key key = shared_keys<Key>()[slot];
+            u32 note = shared_notes<u32>(job)[slot];
+            write(rank_in_tile<IS_VALUE<decltype(value)>>(job, slot, key, note), key, note >> PLACE_SHIFT);
+        }
+    });
+}
+
+// The keys stay in shared memory as they came, and a radix sort orders their places.
 template <class Key, u32 COUNT, class Segments>
-__device__ inline void order_crowded_keys(const SortJob &job, const Key (&keys)[COUNT], Slice<COUNT> slice,
-                                          Extent<Key> extent, Segments &heads, bool many) {
-    if (!slice.is_empty()) {
+__device__ inline void finish_crowded_tile(const SortJob &job, SortTile given, const Key (&keys)[COUNT],
+                                           Extent<Key> extent, Segments &heads, bool many) {
+    // Kept here, since the ranking needs every register.
+    __shared__ SortTile tile;
+    __shared__ Key low;
+    __shared__ u32 segment_bits;
+    if (thread_id() == 0)
+        tile = given, low = extent.low, segment_bits = many && extent.bits() ? bits_for(heads.most_segments()) : 0;
+    u32 *order = shared_notes<u32>(job);
+    if (Slice<COUNT> slice(given.size); !slice.is_empty()) {
 #pragma unroll
         for (u32 item = 0, at = slice.first(); item < COUNT; item++, at += WARP)
-            shared_keys<Key>()[at] = keys[item], shared_notes<u32>(job)[at] = at;
+            shared_keys<Key>()[at] = keys[item], order[at] = at;
     }
     __syncthreads();
-    u32 size = slice.tile_size;
-    radix_sort_places<Key>(job, size, extent.bits(), [&](u32 at) { return shared_keys<Key>()[at] - extent.low; });
+    radix_sort_places<Key>(job, tile.size, extent.bits(), [&](u32 at) { return shared_keys<Key>()[at] - low; });
     if constexpr (Segments::MANY)
-        if (many && extent.bits())
-            radix_sort_places<Key>(job, size, bits_for(heads.most_segments()),
-                                   [&](u32 at) { return heads.segment_of(at / WARP, at % WARP); });
+        radix_sort_places<Key>(job, tile.size, segment_bits,
+                               [&](u32 at) { return heads.segment_of(at / WARP, at % WARP); });
+    SortTile sorted = uniform(tile);
+    write_tile<Key>(job, sorted, [&](auto, auto write) {
+#pragma unroll 2
+        for (u32 rank = aligned_thread(sorted.begin); rank < sorted.size; rank += THREADS)
+            write(rank, shared_keys<Key>()[order[rank]], order[rank]);
+    });
 }
 
 // The whole block calls this, after a barrier. `many` says that `heads` are marked.
@@ -207,37 +246,9 @@ __device__ inline void sort_tile(const SortJob &job, SortTile tile, Segments &he
         for (Key key : keys) extent.add(key);
     }
     extent = extent.of_block();
-
-    bool binned = bin_keys(job, keys, slice, extent, heads, many);
-    if (!binned) order_crowded_keys(job, keys, slice, extent, heads, many);
+    // The tile is left as it is, with all its keys.
     if (Segments::MANY && extent.high > Key(job.key_mask))
-        report_wide_keys<Key>(job, tile.begin + thread_id(), tile.begin + tile.size, THREADS);
-    __syncthreads();
-
-    with_value_type(job, [&](auto type) {
-        using Value = decltype(type);
-        Value *values = shared_values<Value>(job);
-        if constexpr (IS_VALUE<Value>) {
-            Value *mine = values + slice.first();
-            slice.template load_values<Value>(job, tile, [&](u32 item, Value value) { mine[item * WARP] = value; });
-            __syncthreads();
-        }
-        Key *sorted_keys = keys_in<Key>(job, SORT_OUTPUT) + tile.begin;
-        Value *sorted_values = in_global<Value>(job.values[SORT_OUTPUT]) + tile.begin;
-        auto write = [&](u32 rank, Key key, u32 place) {
-            if (!IS_VALUE<Value> || job.keys_wanted) sorted_keys[rank] = to_stored(job, key);
-            if constexpr (IS_VALUE<Value>) sorted_values[rank] = values[place];
-        };
-        if (binned) {
-            for_slots<1>(tile.size, [&](u32 slot) {
-                Entry<Key> entry = Entry<Key>::load(job, slot);
-                write(rank_in_tile(job, entry), entry.key, entry.note >> PLACE_SHIFT);
-            });
-        } else {
-            for_slots<4>(tile.size, [&](u32 rank) {
-                u32 place = shared_notes<u32>(job)[rank];
-                write(rank, shared_keys<Key>()[place], place);
-            });
-        }
-    });
+        return report_wide_keys<Key>(job, tile.begin + thread_id(), tile.begin + tile.size, THREADS);
+    if (bin_keys(job, keys, slice, extent, heads, many)) return finish_binned_tile<Key>(job, tile);
+    finish_crowded_tile(job, tile, keys, extent, heads, many);
 }

@@ -73,6 +73,8 @@ pub struct Sorter {
     values: Buffer<u8>,
     runs: Buffer<SortRun>,
     tiles: Buffer<SortTile>,
+    deals: Buffer<SortDeal>,
+    tile_counts: Buffer<u32>,
     piece_counts: Buffer<u32>,
     piece_extents: Buffer<u64>,
 }
@@ -93,6 +95,8 @@ impl Sorter {
             values: Buffer::new(context),
             runs: Buffer::new(context),
             tiles: Buffer::new(context),
+            deals: Buffer::new(context),
+            tile_counts: Buffer::new(context),
             piece_counts: Buffer::new(context),
             piece_extents: Buffer::new(context),
         })
@@ -113,18 +117,21 @@ impl Sorter {
         self.values.reserve(room.count * room.value_bytes)?;
         self.runs.reserve(2 * runs)?;
         // A window begins two tiles at most, and is half a tile or a block's share. Each run of each level may cut one
-        // in two, and a level that makes tiles settles at least five bits.
-        let windows = 2 * runs + SORT_MOST_BLOCKS as usize + 2 * runs * (8 * room.key_bytes).div_ceil(5);
+        // in two, and a level that makes tiles settles at least three bits.
+        let windows = 2 * runs + SORT_MOST_BLOCKS as usize + 2 * runs * (8 * room.key_bytes).div_ceil(3);
         self.tiles.reserve(2 * windows)?;
         let pieces = runs + room.count.div_ceil(SORT_LEAST_SHARE as usize).min(SORT_MOST_BLOCKS as usize);
+        self.deals.reserve(runs + pieces)?;
+        self.tile_counts.reserve((runs + pieces) * SORT_DIGITS as usize)?;
         self.piece_counts.reserve(pieces * SORT_DIGITS as usize)?;
         self.piece_extents.reserve(2 * pieces).map(drop)
     }
 
     pub fn bytes(&self) -> usize {
         let arrays = self.keys.bytes() + self.spare_keys.bytes() + self.values.bytes();
-        let lists = self.runs.bytes() + self.tiles.bytes() + self.piece_counts.bytes() + self.piece_extents.bytes();
-        self.state.bytes() + arrays + lists
+        let lists = self.runs.bytes() + self.tiles.bytes() + self.deals.bytes();
+        let counts = self.tile_counts.bytes() + self.piece_counts.bytes() + self.piece_extents.bytes();
+        self.state.bytes() + arrays + lists + counts
     }
 
     /// Grows the scratch if this request needs more.
@@ -181,6 +188,8 @@ impl Sorter {
             state: self.state.pointer().cast(),
             runs: [self.runs.pointer(), self.runs.pointer().wrapping_add(most_runs as usize)],
             tiles: self.tiles.pointer(),
+            deals: self.deals.pointer(),
+            tile_counts: self.tile_counts.pointer(),
             piece_counts: self.piece_counts.pointer(),
             piece_extents: self.piece_extents.pointer(),
             faults: self.faults,

@@ -33,6 +33,12 @@ pub const SORT_INPUT: u32 = 0;
 pub const SORT_OUTPUT: u32 = 1;
 pub const SORT_SCRATCH: u32 = 2;
 
+/// How a run is dealt: see `Digit` in `kernels/sort/digit.cuh`.
+pub const SORT_LINEAR: u16 = 0;
+pub const SORT_BY_MAGNITUDE: u16 = 1;
+/// The keys are in order, and only have to reach the output.
+pub const SORT_SETTLED: u16 = 2;
+
 /// Adjacent keys that one block sorts in shared memory.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -54,8 +60,31 @@ pub struct SortRun {
     /// The keys in the earlier runs of its list.
     pub position: u32,
     pub place: u16,
-    /// Not zero if the keys are in order, and only have to reach the output.
-    pub settled: u16,
+    pub method: u16,
+}
+
+/// A tile of a run, to be dealt into buckets by a digit.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SortDeal {
+    pub tile: SortTile,
+    /// Its row in the tile counts, and that of its piece's first tile, which says where the piece's keys go.
+    pub row: u32,
+    pub first_row: u32,
+    /// With `low`, these three are the `Digit`. With no bits, the tile is only copied to the output.
+    pub bits: u8,
+    pub shift: u8,
+    pub mantissa_bits: u8,
+    pub target: u8,
+    pub low: u64,
+}
+
+/// The length of a list of work, and how much of it has been drawn.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct SortQueue {
+    pub count: u32,
+    pub tickets: u32,
 }
 
 /// What the blocks tell each other. It starts as zeros, and each sort leaves it ready for the next.
@@ -64,8 +93,8 @@ pub struct SortRun {
 pub struct SortState {
     /// `runs << 32 | keys` for each list of runs. The first is zero between sorts.
     pub queued: [u64; 2],
-    pub tiles: u32,
-    pub tickets: u32,
+    pub deals: SortQueue,
+    pub tiles: SortQueue,
     /// Which of `group_counts` is zero between sorts.
     pub clean_groups: u32,
     pub group_counts: [[u32; SORT_GROUP_WORDS as usize]; 2],
@@ -90,6 +119,9 @@ pub struct SortJob {
     /// The lists of even and of odd levels, each with room for `most_runs`.
     pub runs: [*mut SortRun; 2],
     pub tiles: *mut SortTile,
+    pub deals: *mut SortDeal,
+    /// A row of `SORT_DIGITS` for each tile that is to be dealt.
+    pub tile_counts: *mut u32,
     /// A piece is one block's share of one run. Each has `SORT_DIGITS` counts, and its least and greatest key.
     pub piece_counts: *mut u32,
     pub piece_extents: *mut u64,
