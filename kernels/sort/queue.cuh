@@ -8,7 +8,9 @@
 template <class Key, class Item, class Use>
 __device__ inline void for_queued(const SortJob &job, SortQueue &queue, const Item *items, Use use) {
     __shared__ u32 count, current, coming;
-    if (thread_id() == 0) count = queue.count, current = blockIdx.x, coming = blockIdx.x + gridDim.x;
+    // The second round runs backwards, or a list of large and small items in turn would give some blocks two large
+    // ones.
+    if (thread_id() == 0) count = queue.count, current = blockIdx.x, coming = 2 * gridDim.x - 1 - blockIdx.x;
 #pragma unroll 1
     for (;;) {
         __syncthreads();
