@@ -20,7 +20,7 @@ struct Digit {
         u32 bits = wanted_bits == 9 || wanted_bits > 16 ? 9 : 8;
         // Even keys that need two levels are dealt faster by two short digits. Deeper runs show uneven keys.
         if (depth == 0 && wanted_bits > 9 && wanted_bits <= 14) bits = parts(wanted_bits, 2);
-        if (depth == 1 && wanted_bits <= 6 && !small) bits = max(wanted_bits, 4u);
+        if (depth == 1 && run.place != SORT_INPUT && wanted_bits <= 6 && !small) bits = max(wanted_bits, 4u);
         if (range_bits <= 2 * SORT_DIGIT_BITS && wanted_bits > SORT_DIGIT_BITS) bits = parts(range_bits, 2);
         if (range_bits <= SORT_DIGIT_BITS) bits = range_bits;
         return {Key(run.low), bits, range_bits - bits, 0};
