@@ -91,14 +91,14 @@ __device__ inline void find_task(const CellsJob &job, Task &task, u32 number, co
     }
 }
 
-// The next task is the block's next ticket. Asking for the one after overlaps with finding it.
+// The next task is the block's next ticket. Drawing it any earlier would leave some blocks with a longer tail.
 template <Queue QUEUE>
 __device__ inline void look_ahead(const CellsJob &job) {
     LevelCounts *levels = job.progress->levels + block().level;
     u32 *tickets = QUEUE == Queue::TILES ? &levels[1].tile_tickets : &levels[0].bucket_tickets;
-    u32 number = block().ticket, drawn = lane_id() == 0 && number < block().task_count ? atomicAdd(tickets, 1) : 0;
+    u32 drawn = lane_id() == 0 && block().task_count > gridDim.x ? atomicAdd(tickets, 1) : 0;
+    u32 number = gridDim.x + __shfl_sync(ALL_LANES, drawn, 0);
     find_task<QUEUE>(job, block().tasks[block().current ^ 1], number, &current_task());
-    if (lane_id() == 0) block().ticket = 2 * gridDim.x + drawn;
 }
 
 // The next task is a part of the current bucket: its first half, or else the part after it.
@@ -120,7 +120,7 @@ __device__ inline void look_within(bool halve) {
 template <Queue QUEUE, class Take>
 __device__ inline void take_tasks(const CellsJob &job, u32 count, Take take) {
     if (looks_ahead()) {
-        if (lane_id() == 0) block().task_count = count, block().ticket = gridDim.x + blockIdx.x, block().current = 0;
+        if (lane_id() == 0) block().task_count = count, block().current = 0;
         __syncwarp();
         find_task<QUEUE>(job, block().tasks[0], blockIdx.x, nullptr);
     }
