@@ -113,7 +113,7 @@ impl Grid {
     }
 
     /// `None` if the point is not finite, or too many periodic boxes away.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, position: [f64; 3]) -> Option<Location> {
         let mut location = Location::default();
         let mut placed = position.iter().all(|coordinate| coordinate.is_finite());

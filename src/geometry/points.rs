@@ -131,10 +131,16 @@ impl Points<'_> {
         })
     }
 
+    /// Some points in host memory, if they lie as packed triples.
+    #[inline(always)]
+    pub fn triples<T: Real>(&self, range: Range<usize>) -> Option<&[[T; 3]]> {
+        if self.dimensions() == 3 && !range.is_empty() { self.tuples(range) } else { None }
+    }
+
     /// Copies the points from `first` on, of points in host memory, until `to` is full. In 2D their z is zero.
     #[inline(always)]
     pub fn copy_to<T: Real>(&self, first: usize, to: &mut [[T; 3]]) {
-        match (self.dimensions() == 3 && !to.is_empty()).then(|| self.tuples(first..first + to.len())).flatten() {
+        match self.triples(first..first + to.len()) {
             Some(packed) => to.copy_from_slice(packed),
             None => to.iter_mut().zip(first..).for_each(|(to, index)| *to = self.get(index)),
         }
