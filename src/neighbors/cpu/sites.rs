@@ -142,12 +142,9 @@ impl<'a, T: Real> Sites<'a, T> {
             end = end_of(*slot);
         } else {
             // Two cells at most: only the four cells around them are sure to have different slots.
-            let cell_at = |rank: usize| {
-                self.grid.locate(widen(self.given[self.index[rank] as usize])).expect("placed before").cell
-            };
-            strip.cell = cell_at(first);
+            strip.cell = self.cell_at(first);
             while end < ranks.end {
-                let ([x, y, z], [own_x, own_y, own_z]) = (cell_at(end), strip.cell);
+                let ([x, y, z], [own_x, own_y, own_z]) = (self.cell_at(end), strip.cell);
                 if y != own_y || z != own_z || !(x == own_x || x == own_x + 1) {
                     break;
                 }
@@ -156,6 +153,11 @@ impl<'a, T: Real> Sites<'a, T> {
         }
         ranks.start = end;
         (strip, first..end)
+    }
+
+    #[inline(always)]
+    fn cell_at(&self, rank: usize) -> [i64; 3] {
+        self.grid.locate(widen(self.given[self.index[rank] as usize])).expect("placed before").cell
     }
 
     #[inline(always)]

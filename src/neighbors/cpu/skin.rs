@@ -126,18 +126,20 @@ fn drift_of<T: Real>(by: &Deformation, set: &Points, reference: &[[T; 3]], range
     let (mut chunk, mut worst) = ([[T::zeroed(); 3]; CHUNK], Drift::Near);
     let mut squares = [0.0; 3 * CHUNK + 2];
     for (first, then) in range.clone().step_by(CHUNK).zip(reference[range].chunks(CHUNK)) {
-        let now = &mut chunk[..then.len()];
-        set.copy_to(first, now);
+        let now = set.triples(first..first + then.len()).unwrap_or_else(|| {
+            set.copy_to(first, &mut chunk[..then.len()]);
+            &chunk[..then.len()]
+        });
         if by.is_identity() && are_surely_near(then, now, by.slack_squared, &mut squares) {
             continue;
         }
         let mut near = 0_u32;
-        for (&then, &now) in then.iter().zip(&*now) {
+        for (&then, &now) in then.iter().zip(now) {
             let moved = by.displacement(widen(then), widen(now));
             near += u32::from(dot(moved, moved) <= by.slack_squared);
         }
         if near as usize != then.len() {
-            if then.iter().zip(&*now).any(|(&then, &now)| by.jump(by.displacement(widen(then), widen(now))).is_none()) {
+            if then.iter().zip(now).any(|(&then, &now)| by.jump(by.displacement(widen(then), widen(now))).is_none()) {
                 return Drift::TooFar;
             }
             worst = Drift::Wrapped;
