@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The points that are compared at a time.
-const CHUNK: usize = 128;
+const CHUNK: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Drift {
