@@ -280,6 +280,9 @@ TEST(links_by_pointer_refuse_bad_arguments) {
     fields[1].offset = 0;
     CHECK_FAILS(cellfold_pointer_lists_write_fields(flat, fields, 2), CELLFOLD_ERROR_ARGUMENT,
                 "fields[1].array is NULL");
+    fields[1].array = fields[0].array, fields[1].bytes = 4;
+    CHECK_FAILS(cellfold_pointer_lists_read_fields(flat, fields, 2), CELLFOLD_ERROR_ARGUMENT,
+                "overlaps fields[0].array");
     CHECK_FAILS(cellfold_pointer_lists_read_fields(flat, NULL, 1), CELLFOLD_ERROR_ARGUMENT, "fields[0] is NULL");
     CHECK(nodes[0].mass == 1 && nodes[1].mass == 2);
     CHECK_OK(cellfold_pointer_lists_write_fields(flat, fields, 1));

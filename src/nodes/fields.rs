@@ -23,6 +23,10 @@ pub struct Field {
     pub array: Column,
 }
 
+pub fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start.max(other.start) < one.end.min(other.end)
+}
+
 /// Fields that lie within a node, with arrays that the context can reach.
 pub struct Fields {
     offsets: Vec<usize>,
@@ -49,6 +53,16 @@ impl Fields {
     /// # Safety
     /// The nodes are live and are those that the fields were checked for, and the arrays overlap nothing else.
     pub unsafe fn gather(&self, staging: &mut Staging, nodes: &dyn Nodes) -> Result<()> {
+        let span = |array: &Column| array.first.addr()..array.first.addr() + nodes.count() * array.item_bytes;
+        for (index, array) in self.arrays.iter().enumerate() {
+            let other =
+                self.arrays[..index].iter().position(|other| overlap(&span(other), &span(array))).unwrap_or(index);
+            ensure!(
+                other == index,
+                InvalidArgument,
+                "fields[{index}].array overlaps fields[{other}].array; give each its own"
+            );
+        }
         let executor = staging.context().executor();
         // SAFETY: the caller's promise.
         unsafe {

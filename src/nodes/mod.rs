@@ -5,5 +5,5 @@ mod fields;
 mod staging;
 
 pub use blocks::{Block, Blocks, Landing};
-pub use fields::{Field, Fields, Nodes};
+pub use fields::{Field, Fields, Nodes, overlap};
 pub use staging::{Column, Staging};

@@ -8,7 +8,7 @@ use super::layout::{NodeLayout, PointerField};
 use super::node_set::NodeSet;
 use super::translator::{Step, Translator};
 use super::{span, whole};
-use crate::nodes::{Blocks, Column, Field, Fields, Nodes, Staging};
+use crate::nodes::{Blocks, Column, Field, Fields, Nodes, Staging, overlap};
 use crate::runtime::{Buffer, Context, Result, ensure, error};
 use std::ops::Range;
 
@@ -30,10 +30,6 @@ struct SplitField {
     pointers: Option<PointerField>,
     /// Where the first node's field lies in the scratch, if it passes through it.
     in_scratch: usize,
-}
-
-fn overlap(one: &Range<usize>, other: &Range<usize>) -> bool {
-    one.start.max(other.start) < one.end.min(other.end)
 }
 
 /// Refuses arrays of the caller's, each with its field's index, that would spoil each other, the nodes or `owned` ones.
