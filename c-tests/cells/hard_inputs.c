@@ -178,6 +178,21 @@ TEST(cells_points_parked_far_away) {
     }
 }
 
+TEST(cells_walls_too_far_apart_to_matter) {
+    scene input = new_scene(0.01, 1000);
+    for (uint32_t i = 0; i < 1000; i++) place(&input, i, 0.007 * i, 1, 1);
+    orthogonal_box(&input, 2e30, 2, 2e30, 0);
+    input.box.origin[0] = input.box.origin[2] = -1e30;
+    cellfold_cells *cells = create_for_scene(context, &input);
+    CHECK_OK(build_scene(context, cells, &input));
+    const cellfold_cells_view result = fetch_view(context, cells_view(cells));
+    CHECK_EQUAL(visited_pairs(&result, input.width), 2 * 999);
+    CHECK(fullest_slot(&result) <= 16);
+    input.box.periodic[0] = 1;
+    CHECK_FAILS(build_scene(context, cells, &input), CELLFOLD_ERROR_LIMIT, "over 2^40 times the width");
+    cellfold_cells_destroy(cells);
+}
+
 /* 1291 cubed is past 2^31, and 1626 cubed past 2^32. */
 TEST(cells_more_than_an_integer_counts) {
     static const uint32_t sides[] = {1291, 1626, 2048, 3000000};

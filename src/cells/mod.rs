@@ -4,6 +4,7 @@ mod cpu;
 mod cuda;
 mod job;
 
+use crate::geometry::job::MAX_AXIS_CELLS;
 use crate::geometry::layout::{CELLFOLD_GRID_EMPTY, CELLFOLD_GRID_IDS};
 use crate::geometry::{Frame, Grid, Points, Scalar, SimulationBox, describe_bad_point};
 use crate::runtime::{Buffer, Context, Error, ErrorKind, Fault, FaultSource, Result, checked_count, ensure, error};
@@ -261,7 +262,10 @@ impl CellList {
         if let (2, Some([_, _, layers @ (2..)])) = (dimensions, cell_counts) {
             return Err(error!(InvalidArgument, "cell_counts[2] is {layers} but points.z is NULL; use 0 or 1 in 2D"));
         }
-        let frame = Frame::new(simulation_box, dimensions)?;
+        let mut frame = Frame::new(simulation_box, dimensions)?;
+        if cell_counts.is_none() && !outside_slot {
+            frame.fit_axes_longer_than(MAX_AXIS_CELLS as f64 * width);
+        }
         let mut grid = Grid::over(&frame, width, cell_counts)?;
         let mut slots = self.slot_limit(count, frame.needs_fit()) as u32;
         if !frame.needs_fit() {

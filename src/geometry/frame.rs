@@ -116,6 +116,13 @@ impl Frame {
         Ok(Self { axes, dimensions })
     }
 
+    /// Drops the faces of open axes that are longer than `limit`, such as a length of 1e30 that stands for "no walls".
+    pub fn fit_axes_longer_than(&mut self, limit: f64) {
+        for axis in self.axes[..self.dimensions].iter_mut().filter(|axis| axis.periodic == 0 && axis.height > limit) {
+            *axis = Axis { normal: axis.normal, fitted: 1, ..Axis::default() };
+        }
+    }
+
     /// Whether some axis takes its faces from the points.
     pub fn needs_fit(&self) -> bool {
         self.axes.iter().any(|axis| axis.fitted == 1)

@@ -60,6 +60,12 @@ impl Grid {
         for (index, axis) in grid.axes.iter_mut().enumerate() {
             axis.cells = if index < frame.dimensions { counts.map_or(0, |counts| counts[index].into()) } else { 1 };
             if axis.fitted == 0 {
+                ensure!(
+                    axis.cells > 0 || axis.height <= MAX_AXIS_CELLS as f64 * width,
+                    Limit,
+                    "the box's height {:e} on axis {index} is over 2^40 times the width {width}; check the units, or give a zero vector",
+                    axis.height
+                );
                 axis.lay_cells(width);
             }
             ensure!(
