@@ -3,15 +3,15 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod arguments;
-mod cells;
-mod context;
-mod geometry;
-mod hilbert;
-mod links;
-mod neighbors;
-mod nodes;
-mod pointer_lists;
-mod reorder;
-mod sort;
-mod status;
-mod structures;
+pub mod cells;
+pub mod context;
+pub mod geometry;
+pub mod hilbert;
+pub mod links;
+pub mod neighbors;
+pub mod nodes;
+pub mod pointer_lists;
+pub mod reorder;
+pub mod sort;
+pub mod status;
+pub mod structures;
