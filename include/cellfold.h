@@ -1131,6 +1131,11 @@ typedef struct cellfold_structure_view {
  */
 #define CELLFOLD_ERROR_INTERNAL 8
 
+/**
+ * A callback of yours failed or cancelled the call.
+ */
+#define CELLFOLD_ERROR_STOPPED 9
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

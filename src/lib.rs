@@ -9,6 +9,7 @@ pub mod hilbert;
 pub mod links;
 pub mod neighbors;
 pub mod nodes;
+pub mod partition;
 pub mod reorder;
 pub mod runtime;
 pub mod sort;

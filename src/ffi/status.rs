@@ -24,6 +24,8 @@ pub const CELLFOLD_ERROR_CUDA: cellfold_status = 6;
 pub const CELLFOLD_ERROR_FATAL: cellfold_status = 7;
 /// A bug in Cellfold.
 pub const CELLFOLD_ERROR_INTERNAL: cellfold_status = 8;
+/// A callback of yours failed or cancelled the call.
+pub const CELLFOLD_ERROR_STOPPED: cellfold_status = 9;
 
 const MESSAGE_BYTES: usize = 768;
 
@@ -49,6 +51,7 @@ pub(super) fn guard(call: impl FnOnce() -> Result<()>) -> cellfold_status {
         ErrorKind::Cuda => CELLFOLD_ERROR_CUDA,
         ErrorKind::Fatal => CELLFOLD_ERROR_FATAL,
         ErrorKind::Internal => CELLFOLD_ERROR_INTERNAL,
+        ErrorKind::Stopped => CELLFOLD_ERROR_STOPPED,
     }
 }
 

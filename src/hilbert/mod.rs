@@ -6,14 +6,15 @@ mod curve;
 mod job;
 mod lattice;
 
+pub use cpu::finest_keys;
 pub use curve::Curve;
+pub use lattice::Lattice;
 
 use crate::geometry::{Frame, Grid, Points, SimulationBox, describe_bad_point};
 use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, Result, checked_count, ensure, error};
 use crate::sort::{KeyType, Payload, Request, Room, Segments, Sorter};
 use curve::Shape;
 use job::{HILBERT_BAD_POINT, HILBERT_CELL_TOO_LARGE, HILBERT_KEY_TOO_LARGE};
-use lattice::Lattice;
 use std::ptr::null_mut;
 use std::sync::Arc;
 

@@ -5,6 +5,7 @@ mod cuda;
 mod job;
 mod request;
 
+pub use cpu::{copy_picked, copy_straight};
 pub use request::{Array, List, MAX_ARRAYS, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Request, Rows};
 
 use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, MAX_COUNT, Result, error};

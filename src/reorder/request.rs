@@ -57,8 +57,46 @@ impl Rows {
         self.first.wrapping_offset(row as isize * self.stride)
     }
 
+    /// The rows from `row` on.
+    pub fn skip(self, row: usize) -> Self {
+        Self { first: self.at(row), ..self }
+    }
+
     pub fn is_packed(&self) -> bool {
         self.stride == self.bytes as isize
+    }
+
+    /// Refuses `count` rows that overlap each other, or that [`Context::check_strided`] refuses.
+    pub fn check(self, context: &Context, name: impl fmt::Display, count: usize, alignment: usize) -> Result<()> {
+        let Self { first, stride, bytes } = self;
+        ensure!(
+            stride.unsigned_abs() >= bytes,
+            InvalidArgument,
+            "the stride of {name} is {stride}, less than the {bytes} bytes of an element; give bytes, or 0 for packed"
+        );
+        let check = |name: &str| context.check_strided(name, first, count, stride, alignment, bytes / alignment);
+        // Spelling out every name would show in the time of a small call.
+        check("").or_else(|_| check(&name.to_string()))
+    }
+
+    /// From the lowest byte of `count` rows up to the highest.
+    fn span(self, count: usize) -> (usize, usize) {
+        let (first, last) = (self.first.addr(), self.at(count - 1).addr());
+        (first.min(last), first.max(last) + self.bytes)
+    }
+
+    /// Fields of the same structs are apart. Arrays with different strides must not interleave at all.
+    pub fn overlaps(self, count: usize, other: Self, other_count: usize) -> bool {
+        if count == 0 || other_count == 0 {
+            return false;
+        }
+        let ((our_start, our_end), (their_start, their_end)) = (self.span(count), other.span(other_count));
+        if our_end <= their_start || their_end <= our_start {
+            return false;
+        }
+        let period = self.stride.unsigned_abs();
+        let gap = (their_start as i128 - our_start as i128).rem_euclid(period as i128) as usize;
+        period != other.stride.unsigned_abs() || gap < self.bytes || gap + other.bytes > period
     }
 }
 
@@ -210,43 +248,14 @@ struct Region {
 
 impl Region {
     fn check(&self, context: &Context) -> Result<()> {
-        let (name, Rows { first, stride, bytes }) = (self.name, self.rows);
-        ensure!(
-            stride.unsigned_abs() >= bytes,
-            InvalidArgument,
-            "the stride of {name} is {stride}, less than the {bytes} bytes of an element; give bytes, or 0 for packed"
-        );
-        let check =
-            |name: &str| context.check_strided(name, first, self.count, stride, self.alignment, bytes / self.alignment);
-        // Spelling out every name would show in the time of a small call.
-        check("").or_else(|_| check(&name.to_string()))
-    }
-
-    /// From the lowest byte up to the highest.
-    fn span(&self) -> (usize, usize) {
-        let (first, last) = (self.rows.first.addr(), self.rows.at(self.count - 1).addr());
-        (first.min(last), first.max(last) + self.rows.bytes)
-    }
-
-    /// Fields of the same structs are apart. Arrays with different strides must not interleave at all.
-    fn overlaps(&self, other: &Self) -> bool {
-        if self.count == 0 || other.count == 0 {
-            return false;
-        }
-        let ((our_start, our_end), (their_start, their_end)) = (self.span(), other.span());
-        if our_end <= their_start || their_end <= our_start {
-            return false;
-        }
-        let period = self.rows.stride.unsigned_abs();
-        let gap = (their_start as i128 - our_start as i128).rem_euclid(period as i128) as usize;
-        period != other.rows.stride.unsigned_abs() || gap < self.rows.bytes || gap + other.rows.bytes > period
+        self.rows.check(context, self.name, self.count, self.alignment)
     }
 
     fn check_apart_from(&self, other: &Self) -> Result<()> {
         // A list may lie in the elements that move: it is renumbered before they do.
         let carried = self.name.0 == "lists" && other.name.2 == "from";
         ensure!(
-            carried || !(self.written || other.written) || !self.overlaps(other),
+            carried || !(self.written || other.written) || !self.rows.overlaps(self.count, other.rows, other.count),
             InvalidArgument,
             "{} overlaps {}; list each array once, and give it a separate output or none",
             self.name,

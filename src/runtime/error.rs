@@ -9,6 +9,7 @@ pub enum ErrorKind {
     Cuda,
     Fatal,
     Internal,
+    Stopped,
 }
 
 /// The message names the argument or element at fault, its value, and the remedy.

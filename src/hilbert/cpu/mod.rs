@@ -3,7 +3,7 @@
 mod planes;
 mod refit;
 
-use super::curve::Shape;
+use super::curve::{Curve, Shape};
 use super::job::{HILBERT_BAD_POINT, HILBERT_CELL_TOO_LARGE, HILBERT_KEY_TOO_LARGE};
 use super::lattice::Lattice;
 use super::{Arrays, Conversion, Options};
@@ -50,6 +50,18 @@ fn encode_all<K: Unsigned, Fill: FnMut(Range<usize>, &mut Block) -> Outcome>(
         }
         Ok(())
     })
+}
+
+/// The 64-bit Hilbert key of each item's cell, on this thread.
+pub fn finest_keys<T>(dimensions: usize, items: &[T], cell: impl Fn(&T) -> [u32; 3]) -> Vec<u64> {
+    let (shape, mut block) = (Shape::new(Curve::Hilbert, dimensions, 64), Block::new());
+    let mut keys = Vec::with_capacity(items.len());
+    for items in items.chunks(BLOCK) {
+        items.iter().enumerate().for_each(|(at, item)| block.set_cell(shape, at, cell(item)));
+        block.encode(shape, items.len());
+        keys.extend((0..items.len()).map(|at| block.get(at)));
+    }
+    keys
 }
 
 fn encode_points<K: Unsigned>(

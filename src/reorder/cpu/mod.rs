@@ -3,6 +3,8 @@
 mod lists;
 mod moving;
 
+pub use moving::{copy_picked, copy_straight};
+
 use super::job::{REORDER_ENTRY_OUT_OF_RANGE, REORDER_ENTRY_REPEATED};
 use super::{Order, Request};
 use crate::runtime::{Executor, Fault, Unsigned, share, simd};

@@ -179,6 +179,36 @@ fn usual_jump<E: Unsigned>(entries: &[E]) -> usize {
     *jumps.select_nth_unstable(SAMPLES / 2).1 as usize
 }
 
+/// Copies the first `count` rows, on this thread.
+///
+/// # Safety
+/// Both arrays hold them and are apart, and no other task writes them.
+pub unsafe fn copy_straight(array @ Array { from, to }: Array, count: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match from.is_packed() && to.is_packed() {
+            true => copy_nonoverlapping(from.first, to.first, count * from.bytes),
+            false => copy_rows(Straight, array, 0..count, Asking::None),
+        }
+    }
+}
+
+/// Copies row `entries[i]` to row `i`, or with `inverse` the other way, on this thread. For arrays far larger than the
+/// cache.
+///
+/// # Safety
+/// As for [`copy_straight`], of the rows that the entries pick.
+pub unsafe fn copy_picked(array: Array, entries: &[u64], inverse: bool) {
+    let (order, all) = (Checked { entries, base: 0 }, 0..entries.len());
+    // SAFETY: the caller's promise.
+    unsafe {
+        match inverse {
+            true => copy_rows(Through::<u64, true>(order), array, all, Asking::Each),
+            false => copy_rows(Through::<u64, false>(order), array, all, Asking::Each),
+        }
+    }
+}
+
 /// # Safety
 /// The request is checked, `scratch` has the room that it asks for, and entries are distinct where it needs that.
 pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, order: Checked<E>, scratch: *mut u8) {
@@ -207,10 +237,7 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
         executor.run_in_parts(count, GRAIN, |range| copy(Array { from, to: held }, range));
         // SAFETY: as above.
         executor.run_in_parts(count, GRAIN, |range| unsafe {
-            match to.is_packed() {
-                true => copy_nonoverlapping(held.at(range.start), to.at(range.start), range.len() * held.bytes),
-                false => copy_rows(Straight, Array { from: held, to }, range, Asking::None),
-            }
+            copy_straight(Array { from: held.skip(range.start), to: to.skip(range.start) }, range.len());
         });
     }
 }

@@ -1,0 +1,98 @@
+//! The Hilbert lattice over a whole system, and how many of its cells a halo reaches.
+
+use crate::geometry::batch::{BATCH, Batch};
+use crate::geometry::bounds::Bounds;
+use crate::geometry::placing::Placer;
+use crate::geometry::{Frame, Grid, Points, Real, Scalar, SimulationBox};
+use crate::hilbert::Lattice;
+use crate::runtime::{Executor, Result, ensure};
+
+/// Every image within the halo is visited, so their number is bounded.
+const MAX_HALO_IN_BOXES: f64 = 16.0;
+
+#[derive(Clone, Copy)]
+pub struct Space {
+    /// Points beyond an open face lie in the nearest cell, which brings no two of them further apart.
+    pub grid: Grid,
+    /// Two points within the halo distance are at most this many cells apart along each axis.
+    pub reach: [i64; 3],
+}
+
+impl Space {
+    /// Walls mean nothing to a partition, so open axes are always fitted to the points.
+    pub fn frame(given: &SimulationBox, dimensions: usize) -> Result<Frame> {
+        let mut frame = Frame::new(given, dimensions)?;
+        frame.fit_axes_longer_than(0.0);
+        Ok(frame)
+    }
+
+    /// What [`new`](Self::new) needs to know of points in host memory. Join the bounds of all of them.
+    pub fn bounds(frame: &Frame, points: &Points, executor: &Executor) -> Bounds {
+        let normals = frame.axes.map(|axis| axis.normal);
+        match points.scalar() {
+            _ if !frame.needs_fit() => Bounds::EMPTY,
+            Scalar::F32 => Bounds::of::<f32>(points, normals, executor),
+            Scalar::F64 => Bounds::of::<f64>(points, normals, executor),
+        }
+    }
+
+    pub fn check_halo(halo: f64) -> Result<()> {
+        ensure!((0.0..1e149).contains(&halo), InvalidArgument, "halo is {halo:?}; give 0 or a positive, finite length");
+        Ok(())
+    }
+
+    pub fn new(frame: &Frame, bounds: Bounds, halo: f64) -> Result<Self> {
+        Self::check_halo(halo)?;
+        let mut lattice = Lattice::over(frame, false)?;
+        if lattice.needs_fit {
+            lattice.fit(bounds);
+        }
+        let (grid, mut reach) = (lattice.grid, [0; 3]);
+        for (index, axis) in grid.axes.iter().enumerate().take(frame.dimensions).filter(|_| halo > 0.0) {
+            ensure!(
+                axis.periodic == 0 || halo <= MAX_HALO_IN_BOXES * axis.height,
+                Limit,
+                "the halo {halo} is over {MAX_HALO_IN_BOXES} times the periodic box's height {} on axis {index}; \
+                 check the units",
+                axis.height
+            );
+            // One more for where the two points lie in their cells, and one for rounding.
+            let cells = (halo * axis.scale[0]).floor() + 2.0;
+            reach[index] = if axis.periodic == 1 { cells } else { cells.min(axis.cells as f64) } as i64;
+        }
+        Ok(Self { grid, reach })
+    }
+
+    pub fn dimensions(&self) -> u32 {
+        self.grid.dimensions
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        self.grid.axes.iter().any(|axis| axis.periodic == 1)
+    }
+
+    /// Cubes of 2^this cells are between a quarter and half of the halo wide. Narrower ones tell little more about it.
+    pub fn finest_useful_shift(&self) -> u32 {
+        let reach = self.reach.into_iter().max().expect("three axes");
+        (reach / 2).max(1).ilog2()
+    }
+
+    /// Wraps points that have been located into the box and then moves them by `image` boxes, rounding once.
+    /// `kernels/partition.cu` does the same.
+    pub fn shift<T: Real, const N: usize>(&self, tuples: &mut [[T; N]], image: [i32; 3]) {
+        if image == [0; 3] {
+            let (mut batch, placer) = (Batch::default(), Placer::new(&self.grid));
+            for tuples in tuples.chunks_mut(BATCH).filter(|_| self.is_periodic()) {
+                batch.read_packed(tuples);
+                placer.wrap(&mut batch);
+                batch.write_packed(tuples);
+            }
+            return;
+        }
+        for tuple in tuples {
+            let position: [T; 3] = std::array::from_fn(|axis| tuple.get(axis).copied().unwrap_or(T::zeroed()));
+            let own = self.grid.locate(position.map(Into::into)).unwrap_or_default().image;
+            tuple.copy_from_slice(&self.grid.wrap(position, [0, 1, 2].map(|axis| own[axis] - image[axis]))[..N]);
+        }
+    }
+}
