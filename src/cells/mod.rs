@@ -148,6 +148,8 @@ pub struct CellList {
     lone_start: Buffer<u32>,
     /// The last build's grid, as far as the host knows it.
     planned: Grid,
+    /// The slots for each point, where a grid of a given width has as many cells.
+    slots_a_point: usize,
     backend: Backend,
 }
 
@@ -178,8 +180,15 @@ impl CellList {
         outputs.grid.reserve(1)?;
         lone_start.reserve(1)?;
         lone_start.fill_words(1, options.index_base)?;
-        let mut list =
-            Self { context: Arc::clone(context), options, outputs, lone_start, planned: Grid::default(), backend };
+        let mut list = Self {
+            context: Arc::clone(context),
+            options,
+            outputs,
+            lone_start,
+            planned: Grid::default(),
+            slots_a_point: 1,
+            backend,
+        };
         list.clear()?;
         list.settle()?;
         Ok(list)
@@ -187,6 +196,11 @@ impl CellList {
 
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// Lets a sparser system keep a slot for each cell, for more memory.
+    pub fn set_slots_a_point(&mut self, slots: usize) {
+        self.slots_a_point = slots;
     }
 
     /// After this, no build of up to `count` points allocates, whatever its box. Growing empties the result.
@@ -249,7 +263,7 @@ impl CellList {
     fn slot_limit(&self, count: usize, fitted: bool) -> usize {
         match self.options.cell_counts {
             Some(counts) => counts.iter().map(|&count| count as usize).product(),
-            None => (if fitted { count } else { 2 * count } + SPARE_SLOTS).min(MAX_SLOTS),
+            None => (self.slots_a_point.max(if fitted { 1 } else { 2 }) * count + SPARE_SLOTS).min(MAX_SLOTS),
         }
     }
 

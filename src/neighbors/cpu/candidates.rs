@@ -1,14 +1,16 @@
 //! The particles that may be near a group of rows, in units of the radius and relative to the group's middle.
 
-use super::sites::{PADDING, Run, Sites, Strip};
-use crate::geometry::{Real, dot};
+use super::notes::{Chunk, Stretch};
+use super::scan::{Columns, STEP, compress};
+use super::sites::{Run, Sites, Strip};
+use crate::geometry::dot;
 use crate::neighbors::memory::Allowance;
 use crate::runtime::{Buffer, Result, checked_count, error};
 use fearless_simd::prelude::*;
 use std::array::from_fn;
 
 /// A bound on the scratch that a candidate takes, here and in the rows.
-pub const BYTES_EACH: usize = 96;
+pub const BYTES_EACH: usize = 160;
 
 /// Where a group of rows lies, and how far f32 can be trusted there.
 pub struct Region {
@@ -21,13 +23,13 @@ pub struct Region {
 
 impl Region {
     #[inline(always)]
-    pub fn of<T>(sites: &Sites<T>, ranks: &[u32]) -> Self {
+    pub fn of(sites: &Sites, ranks: &[u32]) -> Self {
         let (mut low, mut high) = ([f64::INFINITY; 3], [f64::NEG_INFINITY; 3]);
         for &rank in ranks {
             for axis in 0..3 {
                 let value = sites.columns[axis][rank as usize];
-                low[axis] = if value < low[axis] { value } else { low[axis] };
-                high[axis] = if value > high[axis] { value } else { high[axis] };
+                low[axis] = if low[axis] < value { low[axis] } else { value };
+                high[axis] = if high[axis] > value { high[axis] } else { value };
             }
         }
         let scale = 1.0 / sites.plan.options.radius();
@@ -40,32 +42,30 @@ impl Region {
             Self { middle, scale, half_extent: half.map(|half| half as f32), doubt: doubt as f32 }
         } else {
             // With every coordinate zero, all is in doubt and f64 decides.
-            Self { middle, scale: 0.0, half_extent: [0.0; 3], doubt: 2.0 }
+            Self { middle: [0.0; 3], scale: 0.0, half_extent: [0.0; 3], doubt: 2.0 }
         }
     }
 
     #[inline(always)]
-    pub fn local<T>(&self, sites: &Sites<T>, rank: u32) -> [f32; 3] {
+    pub fn local(&self, sites: &Sites, rank: u32) -> [f32; 3] {
         from_fn(|axis| ((sites.columns[axis][rank as usize] - self.middle[axis]) * self.scale) as f32)
     }
 }
 
-/// Columns that are filled up to a multiple of [`PADDING`] with candidates that are near nothing.
 pub struct Candidates {
     pub count: usize,
     /// x, y, z and the squared length.
-    pub coordinates: [Buffer<f32>; 4],
+    coordinates: [Buffer<f32>; 4],
     /// Each particle's index as the list gives it.
-    pub labels: Buffer<u32>,
-    /// 0, 1, 2 and so on.
-    pub places: Buffer<u32>,
-    run_numbers: Buffer<u32>,
+    labels: Buffer<u32>,
+    room: usize,
     runs: Vec<Run>,
-    /// Each candidate's image as seen from a particle inside the box, once `has_images`.
-    images: Buffer<[i32; 3]>,
-    has_images: bool,
-    keys: Buffer<u64>,
-    pub room: usize,
+    /// Where the candidates came from.
+    chunks: Buffer<Chunk>,
+    chunk_count: usize,
+    pub stretches: Vec<Stretch>,
+    /// The first chunk and the first place of the run that holds the rows themselves.
+    own_run: (usize, usize),
 }
 
 impl Candidates {
@@ -74,25 +74,25 @@ impl Candidates {
             count: 0,
             coordinates: from_fn(|_| Buffer::host()),
             labels: Buffer::host(),
-            places: Buffer::host(),
-            run_numbers: Buffer::host(),
-            runs: Vec::new(),
-            images: Buffer::host(),
-            has_images: false,
-            keys: Buffer::host(),
             room: 0,
+            runs: Vec::new(),
+            chunks: Buffer::host(),
+            chunk_count: 0,
+            stretches: Vec::new(),
+            own_run: (0, 0),
         }
     }
 
     pub fn bytes(&self) -> usize {
-        7 * self.labels.bytes() + self.images.bytes() + self.keys.bytes() + self.runs.capacity() * size_of::<Run>()
+        let lists = self.runs.capacity() * size_of::<Run>() + self.stretches.capacity() * size_of::<Stretch>();
+        5 * self.labels.bytes() + self.chunks.bytes() + lists
     }
 
     pub fn reserve_runs(&mut self, count: usize) -> Result<()> {
         self.runs.clear();
-        self.runs
-            .try_reserve(count)
-            .map_err(|_| error!(OutOfMemory, "cannot allocate a list of {count} cells to search"))
+        self.stretches.clear();
+        let reserved = self.runs.try_reserve(count).and_then(|()| self.stretches.try_reserve(count));
+        reserved.map_err(|_| error!(OutOfMemory, "cannot allocate a list of {count} cells to search"))
     }
 
     #[cold]
@@ -102,112 +102,126 @@ impl Candidates {
         self.room = 0;
         self.coordinates.iter_mut().try_for_each(|column| column.reserve(room).map(drop))?;
         self.labels.reserve(room)?;
-        self.places.reserve(room)?;
-        self.run_numbers.reserve(room)?;
-        self.images.reserve(room)?;
-        self.keys.reserve(room)?;
-        self.places.slice_mut(room).iter_mut().enumerate().for_each(|(at, place)| *place = at as u32);
+        self.chunks.reserve(room)?;
         self.room = room;
         Ok(())
     }
 
-    /// Takes the particles around `strip` that are within the radius of the region's bounds.
+    /// Takes the particles around `strip` that are within the radius of the region's bounds. `own` is a rank in it.
     #[inline(always)]
-    pub fn gather<S: Simd, T: Real>(
+    pub fn gather<S: Simd>(
         &mut self,
         simd: S,
-        sites: &Sites<T>,
-        strip: Strip,
+        sites: &Sites,
+        (strip, own): (Strip, u32),
         region: &Region,
         allowance: &Allowance,
     ) -> Result<()> {
-        let most = sites.find_runs(strip, &mut self.runs) + 2 * PADDING;
+        let most = sites.find_runs(strip, &mut self.runs) + 2 * STEP;
         if most > self.room {
             self.grow(most, allowance)?;
         }
         let (lanes, first_neighbor) = (S::u32s::LEN, sites.plan.shape.first_neighbor() as u32);
-        let to_label = sites.plan.options.index_base.wrapping_sub(first_neighbor);
+        let (to_label, scale) = (sites.label_offset(), region.scale);
         let [x, y, z, squares] = self.coordinates.each_mut().map(|column| column.slice_mut(most));
-        let (labels, run_numbers) = (self.labels.slice_mut(most), self.run_numbers.slice_mut(most));
-        let (lane, mut count) = (S::u32s::from_fn(simd, |lane| lane as u32), 0);
-        for (number, run) in self.runs.iter().enumerate() {
-            let mut middle = region.middle;
-            if run.image != [0; 3] {
-                let shift = sites.plan.lattice.shift(run.image);
-                middle = from_fn(|axis| middle[axis] - shift[axis]);
+        let (labels, chunks) = (self.labels.slice_mut(most), self.chunks.slice_mut(most));
+        let (mut count, mut chunk_count, mut spare) = (0, 0, [0; STEP]);
+        let unshifted: [f64; 3] = from_fn(|axis| -region.middle[axis] * scale);
+        self.stretches.clear();
+        for &Run { ranks: [first, end], image } in &self.runs {
+            let (mut offset, first_place, is_image) = (unshifted, count, image[0] | image[1] | image[2] != 0);
+            if is_image {
+                let shift = sites.plan.lattice.shift(image);
+                offset = from_fn(|axis| (shift[axis] - region.middle[axis]) * scale);
+            } else if (first..end).contains(&own) {
+                self.own_run = (chunk_count, count);
             }
-            let (mut rank, end) = (run.ranks[0] as usize, run.ranks[1] as usize);
+            let (mut rank, end) = (first as usize, end as usize);
             while rank < end {
-                let (mut local, mut gap) = ([S::f32s::splat(simd, 0.0); 3], S::f32s::splat(simd, 0.0));
-                for axis in 0..3 {
-                    let (first, second) = sites.columns[axis][rank..rank + lanes].split_at(lanes / 2);
-                    let first = (S::f64s::from_slice(simd, first) - middle[axis]) * region.scale;
-                    local[axis] = first.narrow((S::f64s::from_slice(simd, second) - middle[axis]) * region.scale);
-                    let beyond = (local[axis].abs() - region.half_extent[axis]).max(0.0);
-                    gap = beyond.mul_add(beyond, gap);
+                let (particles, in_run) = (sites.particles_from(rank, &mut spare), (1 << (end - rank).min(STEP)) - 1);
+                let mut kept = 0;
+                for part in (0..STEP / lanes).map(|part| part * lanes) {
+                    let (mut local, mut gap) = ([S::f32s::splat(simd, 0.0); 3], S::f32s::splat(simd, 0.0));
+                    for axis in 0..3 {
+                        // SAFETY: `rank` is a particle's, and a column has a step to spare.
+                        let wide = unsafe { sites.columns[axis].get_unchecked(rank + part..rank + part + lanes) };
+                        let low = S::f64s::from_slice(simd, &wide[..lanes / 2]).mul_add(scale, offset[axis]);
+                        let high = S::f64s::from_slice(simd, &wide[lanes / 2..]).mul_add(scale, offset[axis]);
+                        local[axis] = low.narrow(high);
+                        let beyond = (local[axis].abs() - region.half_extent[axis]).max(0.0);
+                        gap = beyond.mul_add(beyond, gap);
+                    }
+                    let particles = S::u32s::from_slice(simd, &particles[part..part + lanes]);
+                    let near = gap.simd_lt(1.0 + region.doubt) & particles.simd_ge(first_neighbor);
+                    let bits = near.to_bitmask() & (in_run >> part);
+                    let to = count..count + lanes;
+                    // SAFETY: no more are kept than the runs hold, and `most` is two steps more.
+                    unsafe {
+                        let packed: S::f32s = compress(simd, local[0].bitcast(), bits).bitcast();
+                        packed.store_slice(x.get_unchecked_mut(to.clone()));
+                        let packed: S::f32s = compress(simd, local[1].bitcast(), bits).bitcast();
+                        packed.store_slice(y.get_unchecked_mut(to.clone()));
+                        let packed: S::f32s = compress(simd, local[2].bitcast(), bits).bitcast();
+                        packed.store_slice(z.get_unchecked_mut(to.clone()));
+                        compress(simd, particles + to_label, bits).store_slice(labels.get_unchecked_mut(to));
+                    }
+                    (count, kept) = (count + bits.count_ones() as usize, kept | (bits as u32) << part);
                 }
-                let particles = match sites.index.get(rank..rank + lanes) {
-                    Some(whole) => S::u32s::from_slice(simd, whole),
-                    None => S::u32s::from_slice(simd, &last_lanes(&sites.index[rank..])[..lanes]),
-                };
-                let keep = gap.simd_lt(1.0 + region.doubt)
-                    & lane.simd_lt((end - rank) as u32)
-                    & particles.simd_ge(first_neighbor);
-                local[0].compress(keep).store_slice(&mut x[count..count + lanes]);
-                local[1].compress(keep).store_slice(&mut y[count..count + lanes]);
-                local[2].compress(keep).store_slice(&mut z[count..count + lanes]);
-                (particles + to_label).compress(keep).store_slice(&mut labels[count..count + lanes]);
-                S::u32s::splat(simd, number as u32).store_slice(&mut run_numbers[count..count + lanes]);
-                count += keep.to_bitmask().count_ones() as usize;
-                rank += lanes;
+                chunks[chunk_count] = Chunk { rank: rank as u32, kept };
+                (chunk_count, rank) = (chunk_count + usize::from(kept != 0), rank + STEP);
+            }
+            if is_image && count > first_place {
+                self.stretches.push(Stretch { places: [first_place, count], image, padding: 0 });
             }
         }
         for column in [&mut *x, &mut *y, &mut *z] {
-            column[count..count + PADDING].fill(0.0);
+            column[count..count + STEP].fill(0.0);
         }
-        for at in (0..count).step_by(lanes) {
-            let x = S::f32s::from_slice(simd, &x[at..at + lanes]);
-            let y = S::f32s::from_slice(simd, &y[at..at + lanes]);
-            let z = S::f32s::from_slice(simd, &z[at..at + lanes]);
-            let real = lane.simd_lt((count - at) as u32);
-            let square = real.select(x.mul_add(x, y.mul_add(y, z * z)), S::f32s::splat(simd, f32::MAX));
-            square.store_slice(&mut squares[at..at + lanes]);
+        let columns = x.chunks_exact(lanes).zip(y.chunks_exact(lanes)).zip(z.chunks_exact(lanes));
+        for (squares, ((x, y), z)) in squares[..count.next_multiple_of(lanes)].chunks_exact_mut(lanes).zip(columns) {
+            let (x, y, z) = (S::f32s::from_slice(simd, x), S::f32s::from_slice(simd, y), S::f32s::from_slice(simd, z));
+            x.mul_add(x, y.mul_add(y, z * z)).store_slice(squares);
         }
-        (self.count, self.has_images) = (count, false);
+        squares[count..count + STEP].fill(f32::MAX);
+        (self.count, self.chunk_count) = (count, chunk_count);
         Ok(())
     }
 
-    /// Sorts by label, which sorts every row that is drawn from here.
-    pub fn sort(&mut self) {
-        let (count, keys) = (self.count, self.keys.slice_mut(self.count));
-        for (place, (key, &label)) in keys.iter_mut().zip(self.labels.slice(count)).enumerate() {
-            *key = u64::from(label) << 32 | place as u64;
-        }
-        keys.sort_unstable();
-        let spare: &mut [u32] = &mut bytemuck::cast_slice_mut(self.images.slice_mut(count))[..count];
-        let coordinates = self.coordinates.iter_mut().map(|column| bytemuck::cast_slice_mut(column.slice_mut(count)));
-        for column in coordinates.chain([self.labels.slice_mut(count), self.run_numbers.slice_mut(count)]) {
-            spare.copy_from_slice(column);
-            column.iter_mut().zip(&*keys).for_each(|(to, &key)| *to = spare[key as u32 as usize]);
+    #[inline(always)]
+    pub fn columns(&self) -> Columns<'_> {
+        let (length, [x, y, z, squares]) = (self.count.next_multiple_of(STEP), &self.coordinates);
+        let coordinates = [x.slice(length), y.slice(length), z.slice(length), squares.slice(length)];
+        let [x, y, z, squares] = coordinates;
+        Columns {
+            coordinates: [x.as_chunks().0, y.as_chunks().0, z.as_chunks().0, squares.as_chunks().0],
+            labels: self.labels.slice(length).as_chunks().0,
         }
     }
 
-    /// The labels and the images.
-    pub fn describe<T: Real>(&mut self, sites: &Sites<T>) -> (&[u32], &[[i32; 3]]) {
-        let (labels, images) = (self.labels.slice(self.count), self.images.slice_mut(self.count));
-        if !std::mem::replace(&mut self.has_images, true) {
-            let (base, first_neighbor) = (sites.plan.options.index_base, sites.plan.shape.first_neighbor());
-            for ((image, &label), &run) in images.iter_mut().zip(labels).zip(self.run_numbers.slice(self.count)) {
-                let (seen, own) =
-                    (self.runs[run as usize].image, sites.image((label - base) as usize + first_neighbor));
-                *image = from_fn(|axis| seen[axis] - own[axis]);
+    #[inline(always)]
+    pub fn chunks(&self) -> &[Chunk] {
+        self.chunks.slice(self.chunk_count)
+    }
+
+    pub fn label(&self, place: usize) -> u32 {
+        self.labels.slice(self.count)[place]
+    }
+
+    /// The image of the box that a candidate is seen through.
+    pub fn image(&self, place: usize) -> [i32; 3] {
+        let stretch = self.stretches.get(self.stretches.partition_point(|stretch| stretch.places[1] <= place));
+        stretch.filter(|stretch| stretch.places[0] <= place).map_or([0; 3], |stretch| stretch.image)
+    }
+
+    /// Where the rows themselves are among the candidates, for a single set. `ranks` ascend.
+    #[inline(always)]
+    pub fn own_places(&self, ranks: &[u32]) -> impl Iterator<Item = usize> {
+        let (chunks, (mut chunk, mut first)) = (self.chunks(), self.own_run);
+        ranks.iter().map(move |&rank| {
+            while rank - chunks[chunk].rank >= STEP as u32 {
+                (first, chunk) = (first + chunks[chunk].kept.count_ones() as usize, chunk + 1);
             }
-        }
-        (labels, images)
+            first + (chunks[chunk].kept & ((1 << (rank - chunks[chunk].rank)) - 1)).count_ones() as usize
+        })
     }
-}
-
-#[cold]
-fn last_lanes(rest: &[u32]) -> [u32; PADDING] {
-    from_fn(|lane| rest.get(lane).copied().unwrap_or(0))
 }

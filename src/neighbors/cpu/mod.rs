@@ -1,24 +1,29 @@
 //! Neighbor lists on the CPU.
 //!
 //! The particles of a cell share one buffer of candidates, as f32 relative to the cell, which they scan with vector
-//! instructions. A row that comes too near the cutoff for f32 to decide is settled in f64 from the caller's positions.
-//! One pass counts the rows and a second writes them in place, so there is no second copy of the list.
+//! instructions. A pair that comes too near the cutoff for f32 to decide is settled in f64 from the caller's positions.
+//! The search leaves a bit for each candidate of each row. Once the rows are counted, a second pass writes them in
+//! place from those bits, so no distance is tested twice and there is no second copy of the list.
 
 mod candidates;
 mod entries;
+mod notes;
 mod rows;
 mod scan;
+mod search;
 mod sites;
 mod skin;
+mod writer;
 
 use super::memory::Allowance;
-use super::{Input, Outputs, Plan};
+use super::{Input, Options, Outputs, Plan};
 use crate::cells::{self, CellList};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
 use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error};
 use entries::Entries;
-use rows::{Pass, Scratch};
+use notes::Notes;
+use rows::{Scratch, Task};
 use sites::Sites;
 pub use skin::Drift;
 use std::ops::Range;
@@ -32,15 +37,24 @@ const STREAM_GRAIN: usize = 1 << 14;
 /// The same, when each has a row to find.
 const ROW_GRAIN: usize = 1024;
 /// The ranks in one task.
-const TASK: usize = 256;
+const TASK: usize = 512;
+/// Cells that would not fit this many slots a point are hashed, and hashed cells take longer to search.
+const SLOTS_A_POINT: usize = 8;
 
 pub struct Builder {
     cells: CellList,
     /// Both sets as the last build got them, in triples of their scalar.
     reference: Buffer<u8>,
-    columns: Buffer<f64>,
+    sites: sites::Storage,
+    notes: Notes,
     workers: Vec<Mutex<Scratch>>,
     skin: skin::State,
+}
+
+impl Options {
+    fn needs_images(&self) -> bool {
+        self.keep_images || self.measures()
+    }
 }
 
 fn triples<T: Real>(buffer: &Buffer<u8>, count: usize) -> &[[T; 3]] {
@@ -99,14 +113,20 @@ impl Builder {
             skip: std::ptr::null(),
         };
         // SAFETY: both words are null.
-        let cells = unsafe { CellList::new(context, options) }?;
-        let (reference, columns) = (Buffer::host(), Buffer::host());
-        Ok(Self { cells, reference, columns, workers: Vec::new(), skin: skin::State::new() })
+        let mut cells = unsafe { CellList::new(context, options) }?;
+        cells.set_slots_a_point(SLOTS_A_POINT);
+        let (reference, sites, notes) = (Buffer::host(), sites::Storage::new(), Notes::new());
+        Ok(Self { cells, reference, sites, notes, workers: Vec::new(), skin: skin::State::new() })
     }
 
     pub fn bytes(&self) -> usize {
         let workers: usize = self.workers.iter().flat_map(|scratch| scratch.lock()).map(|held| held.bytes()).sum();
-        self.cells.bytes_held() + self.reference.bytes() + self.columns.bytes() + self.skin.bytes() + workers
+        self.cells.bytes_held()
+            + self.reference.bytes()
+            + self.sites.bytes()
+            + self.notes.bytes()
+            + self.skin.bytes()
+            + workers
     }
 
     /// Gives the number of entries.
@@ -137,7 +157,7 @@ impl Builder {
             let bad = given.iter().position(|&point| !widen(point).iter().all(|part| part.is_finite()));
             bad.map_or(cause, |number| bad_particle(plan, number, widen(given[number])))
         })?;
-        let sites = Sites::new(executor, plan, given, &self.cells, &mut self.columns)?;
+        let sites = Sites::new(executor, plan, given, &self.cells, &mut self.sites)?;
 
         let allowance = Allowance::new(options.radius(), outputs.held().iter().sum());
         let entry_bytes = options.entry_bytes(shape).iter().sum();
@@ -150,37 +170,54 @@ impl Builder {
 
         let workers = executor.threads_for(given.len(), ROW_GRAIN);
         self.workers.resize_with(workers.max(self.workers.len()), || Mutex::new(Scratch::new()));
-        let run = |pass: &Pass<T>| {
-            let (failure, total) = (OnceLock::new(), AtomicU64::new(0));
-            let _ = executor.try_run_on_workers(workers, given.len().div_ceil(TASK), |worker, task| {
-                if failure.get().is_some() {
-                    return Ok(());
-                }
-                let mut scratch = self.workers[worker].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-                let found = rows::run(&sites, pass, piece(given.len(), TASK, task), &mut scratch, &allowance);
-                let so_far = found.map(|found| found + total.fetch_add(found, Ordering::Relaxed));
-                so_far.and_then(|so_far| allowance.check(so_far as f64, "pairs", entry_bytes)).map_err(|cause| {
-                    let _ = failure.set(cause);
-                })
-            });
-            failure.into_inner().map_or(Ok(total.into_inner() as usize), Err)
-        };
+        let (tasks, scratch) = (given.len().div_ceil(TASK), &self.workers[..workers]);
+        let task = |number: usize| Task { sites: &sites, allowance: &allowance, number };
 
         outputs.offsets.reserve(shape.rows + 1)?;
         let (first, lengths) = outputs.offsets.slice_mut(shape.rows + 1).split_at_mut(1);
-        let entries = run(&Pass::Count(SharedSlice::new(lengths)))?;
+        let (shared, notes, total) =
+            (SharedSlice::new(lengths), self.notes.open(shape.rows, tasks)?, AtomicU64::new(0));
+        run_tasks(executor, scratch, tasks, |number, scratch| {
+            // SAFETY: each task runs once.
+            let found = unsafe { task(number).count(scratch, shared, &notes) }?;
+            allowance.check((found + total.fetch_add(found, Ordering::Relaxed)) as f64, "pairs", entry_bytes)
+        })?;
         first[0] = options.index_base.into();
         let mut end = first[0];
         for length in lengths {
             end += *length;
             *length = end;
         }
-        outputs.reserve(plan, entries).map_err(|cause| {
-            error!(OutOfMemory, "a cutoff and skin of {} give {entries} pairs: {cause}", options.radius())
+        let count = total.into_inner() as usize;
+        outputs.reserve(plan, count).map_err(|cause| {
+            error!(OutOfMemory, "a cutoff and skin of {} give {count} pairs: {cause}", options.radius())
         })?;
-        if entries > 0 {
-            run(&Pass::Fill(Entries::new(plan, outputs)))?;
+        if count > 0 {
+            let entries = Entries::<T>::new(plan, outputs);
+            // SAFETY: each task runs once.
+            run_tasks(executor, scratch, tasks, |number, scratch| unsafe {
+                task(number).fill(scratch, &entries, self.notes.of_task(number))
+            })?;
         }
-        Ok(entries)
+        self.notes.grow(count * entry_bytes, &allowance);
+        Ok(count)
     }
+}
+
+/// Runs tasks on a worker for each scratch, until one fails.
+fn run_tasks(
+    executor: &Executor,
+    scratch: &[Mutex<Scratch>],
+    count: usize,
+    task: impl Fn(usize, &mut Scratch) -> Result<()> + Sync,
+) -> Result<()> {
+    let failure = OnceLock::new();
+    let _ = executor.try_run_on_workers(scratch.len(), count, |worker, number| {
+        if failure.get().is_some() {
+            return Ok(());
+        }
+        let mut scratch = scratch[worker].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        task(number, &mut scratch).map_err(|cause| drop(failure.set(cause)))
+    });
+    failure.into_inner().map_or(Ok(()), Err)
 }

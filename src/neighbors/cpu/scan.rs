@@ -1,10 +1,39 @@
-//! The inner loop: a few rows against all their candidates.
+//! The inner loops: a few rows against all their candidates, and a row's hits picked out by its mask.
 
-use super::candidates::Candidates;
 use fearless_simd::prelude::*;
 
 /// The rows that share each load of candidates.
 pub const ROWS: usize = 4;
+/// The candidates in one step, which is the most 32-bit lanes that a vector has. Columns have this many to spare.
+pub const STEP: usize = 16;
+
+pub type Step<T> = [T; STEP];
+
+/// The words in a row's mask, which has a bit for each candidate.
+pub fn mask_words(candidates: usize) -> usize {
+    candidates.div_ceil(64)
+}
+
+/// The places of the bits that are set.
+pub fn set_bits(mask: &[u64]) -> impl Iterator<Item = usize> {
+    mask.iter().enumerate().flat_map(|(word, &bits)| {
+        let rest = std::iter::successors(Some(bits), |bits| Some(bits & bits.wrapping_sub(1)));
+        rest.take_while(|&bits| bits != 0).map(move |bits| 64 * word + bits.trailing_zeros() as usize)
+    })
+}
+
+#[inline(always)]
+pub fn clear_bit(mask: &mut [u64], place: usize) {
+    mask[place / 64] &= !(1 << (place % 64));
+}
+
+/// Candidates in whole steps. Those that pad the last step are near nothing.
+#[derive(Clone, Copy)]
+pub struct Columns<'a> {
+    /// x, y, z and the squared length.
+    pub coordinates: [&'a [Step<f32>]; 4],
+    pub labels: &'a [Step<u32>],
+}
 
 #[derive(Clone, Copy, Default)]
 pub struct Probe {
@@ -12,53 +41,113 @@ pub struct Probe {
     pub pull: [f32; 3],
     /// The squared radius with its doubt, less the position's squared length.
     pub limit: f32,
-    /// The least label to take in a half list, and otherwise the one to leave out.
+    /// The least label to take in a half list.
     pub label: u32,
 }
 
-/// Counts each probe's hits. With `STORE` it writes their `values` to that probe's share of `hits`, and otherwise it
-/// finds how near to its limit each probe came.
+/// Writes each probe's hits to its share of `masks`, and says whether any was within `margin` of its limit.
 #[inline(always)]
-pub fn scan<S: Simd, const HALF: bool, const STORE: bool>(
+pub fn scan<S: Simd, const HALF: bool>(
     simd: S,
-    candidates: &Candidates,
+    candidates: Columns,
     probes: &[Probe; ROWS],
-    values: &[u32],
-    hits: &mut [u32],
-) -> ([usize; ROWS], [f32; ROWS]) {
-    let lanes = S::u32s::LEN;
-    let (length, share) = (candidates.count.next_multiple_of(lanes), hits.len() / ROWS);
-    let [x, y, z, squares] = &candidates.coordinates;
-    let (x, y, z, squares) = (x.slice(length), y.slice(length), z.slice(length), squares.slice(length));
-    let (labels, values) = (candidates.labels.slice(length), &values[..length]);
-    assert!(share >= length);
-    let (mut counts, mut farthest) = ([0; ROWS], [S::f32s::splat(simd, f32::MIN); ROWS]);
-    let mut tallies = [S::u32s::splat(simd, 0); ROWS];
-    let coordinates = x.chunks_exact(lanes).zip(y.chunks_exact(lanes)).zip(z.chunks_exact(lanes));
-    let rest = squares.chunks_exact(lanes).zip(labels.chunks_exact(lanes)).zip(values.chunks_exact(lanes));
-    for (((x, y), z), ((squares, labels), values)) in coordinates.zip(rest) {
-        let (x, y, z) = (S::f32s::from_slice(simd, x), S::f32s::from_slice(simd, y), S::f32s::from_slice(simd, z));
-        let (squares, labels) = (S::f32s::from_slice(simd, squares), S::u32s::from_slice(simd, labels));
-        for (row, probe) in probes.iter().enumerate() {
-            let reach = x.mul_add(probe.pull[0], y.mul_add(probe.pull[1], z.mul_add(probe.pull[2], squares)));
-            let wanted = if HALF { labels.simd_ge(probe.label) } else { labels.simd_ne(probe.label) };
-            let hit = reach.simd_lt(probe.limit) & wanted;
-            if STORE {
-                let at = row * share + counts[row];
-                // SAFETY: a row has no more hits than candidates passed, so this ends within `length` of its share.
-                let to = unsafe { hits.get_unchecked_mut(at..at + lanes) };
-                S::u32s::from_slice(simd, values).compress(hit).store_slice(to);
-                counts[row] += hit.to_bitmask().count_ones() as usize;
-            } else {
-                farthest[row] = hit.select(farthest[row].max(reach), farthest[row]);
-                tallies[row] = hit.select(tallies[row] + 1, tallies[row]);
+    margin: f32,
+    masks: &mut [u64],
+) -> bool {
+    let (lanes, steps) = (S::u32s::LEN, candidates.labels.len());
+    let [x, y, z, squares] = candidates.coordinates;
+    let (x, y, z, squares) = (&x[..steps], &y[..steps], &z[..steps], &squares[..steps]);
+    let masks: &mut [[u8; STEP / 8]] = bytemuck::cast_slice_mut(masks);
+    let share = masks.len() / ROWS;
+    assert!(share >= steps);
+    // As an integer, the negative float that is nearest to zero is the least.
+    let mut nearest = [S::i32s::splat(simd, 0); 2];
+    for step in 0..steps {
+        for part in 0..STEP / lanes {
+            let at = part * lanes..(part + 1) * lanes;
+            let x = S::f32s::from_slice(simd, &x[step][at.clone()]);
+            let y = S::f32s::from_slice(simd, &y[step][at.clone()]);
+            let z = S::f32s::from_slice(simd, &z[step][at.clone()]);
+            let squares = S::f32s::from_slice(simd, &squares[step][at.clone()]);
+            let labels = S::u32s::from_slice(simd, &candidates.labels[step][at]);
+            for (row, probe) in probes.iter().enumerate() {
+                let reach = x.mul_add(probe.pull[0], y.mul_add(probe.pull[1], z.mul_add(probe.pull[2], squares)));
+                let excess: S::i32s = (reach - probe.limit).bitcast();
+                nearest[row % 2] = nearest[row % 2].min(excess);
+                let hit = if HALF { excess.simd_lt(0) & labels.simd_ge(probe.label) } else { excess.simd_lt(0) };
+                // SAFETY: `row` is below `ROWS` and `step` below `share`.
+                let (to, bits) = (unsafe { masks.get_unchecked_mut(row * share + step) }, hit.to_bitmask());
+                match lanes {
+                    16 => *to = (bits as u16).to_le_bytes(),
+                    8 => to[part] = bits as u8,
+                    _ if part % 2 == 0 => to[part / 2] = bits as u8,
+                    _ => to[part / 2] |= (bits as u8) << 4,
+                }
             }
         }
     }
-    let mut clearances = [0.0; ROWS];
-    for row in 0..if STORE { 0 } else { ROWS } {
-        counts[row] = tallies[row].reduce_sum() as usize;
-        clearances[row] = probes[row].limit - farthest[row].reduce_max();
+    nearest[0].min(nearest[1]).simd_le((-margin).to_bits() as i32).any_true()
+}
+
+/// Packs the `values` whose bits are set into the start of `to`, and gives their number. It may overwrite the rest.
+#[inline(always)]
+pub fn pick<S: Simd>(simd: S, values: &[Step<u32>], mask: &[u64], to: &mut [u32]) -> usize {
+    let (bits, mut count): (&[u16], _) = (bytemuck::cast_slice(mask), 0);
+    assert!(to.len() >= STEP * values.len());
+    for (values, &bits) in values.iter().zip(bits) {
+        // SAFETY: each step before this one added at most `STEP`.
+        count += pick_step(simd, values, bits, unsafe { &mut *to.as_mut_ptr().add(count).cast() });
     }
-    (counts, clearances)
+    count
+}
+
+/// As [`pick`], for one step.
+#[inline(always)]
+pub fn pick_step<S: Simd>(simd: S, values: &Step<u32>, bits: u16, to: &mut Step<u32>) -> usize {
+    let (lanes, mut count) = (S::u32s::LEN, 0);
+    for (part, values) in values.chunks_exact(lanes).enumerate() {
+        let bits = u64::from(bits) >> (part * lanes) & ((1 << lanes) - 1);
+        compress(simd, S::u32s::from_slice(simd, values), bits).store_slice(&mut to[count..count + lanes]);
+        count += bits.count_ones() as usize;
+    }
+    count
+}
+
+/// Moves the lanes whose bits are set to the front. What follows them is unspecified.
+#[inline(always)]
+pub fn compress<S: Simd>(simd: S, values: S::u32s, bits: u64) -> S::u32s {
+    // The portable form would turn the bits into lanes and back, and clear the rest.
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx2(avx2) = simd.level() {
+        let packed = avx2::compress(avx2, SimdBase::from_slice(avx2, values.as_slice()), bits as u8);
+        return S::u32s::from_slice(simd, packed.as_slice());
+    }
+    values.compress(S::mask32s::from_bitmask(simd, bits))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use fearless_simd::{Avx2, prelude::*, u32x8};
+
+    #[repr(align(32))]
+    struct Orders([[u32; 8]; 256]);
+
+    /// For each byte, the places of its set bits.
+    static ORDERS: Orders = {
+        let (mut orders, mut at) = ([[0; 8]; 256], 0_usize);
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            orders[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            at += 1;
+        }
+        Orders(orders)
+    };
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub fn compress(avx2: Avx2, values: u32x8<Avx2>, bits: u8) -> u32x8<Avx2> {
+            let order = u32x8::load_array_ref(avx2, &ORDERS.0[usize::from(bits)]);
+            std::arch::x86_64::_mm256_permutevar8x32_epi32(values.into(), order.into()).simd_into(avx2)
+        }
+    );
 }

@@ -1,18 +1,20 @@
 //! The particles in cell order, wrapped into the box, and the cells around a cell.
 
+use super::scan::{STEP, Step};
 use super::{MARGIN, STREAM_GRAIN, bad_particle, piece, widen};
 use crate::cells::CellList;
 use crate::geometry::layout::CELLFOLD_GRID_DENSE;
-use crate::geometry::{Grid, Real, dot};
+use crate::geometry::{Grid, Real, Scalar, dot};
 use crate::neighbors::Plan;
 use crate::neighbors::lattice::MAX_IMAGE;
-use crate::runtime::simd::prefetch;
+use crate::runtime::simd::{self, prefetch};
 use crate::runtime::{Buffer, Executor, Result, SharedSlice};
+use fearless_simd::dispatch;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// The most 32-bit lanes in a vector. Columns have this many to spare.
-pub const PADDING: usize = 16;
+/// The ranks that are copied and then checked together, within the first-level cache.
+const BLOCK: usize = 256;
 
 /// Sparse cells are joined until they have this many particles, to share the cost of gathering candidates.
 const STRIP_ROWS: usize = 11;
@@ -32,14 +34,54 @@ pub struct Run {
     pub image: [i32; 3],
 }
 
-pub struct Sites<'a, T> {
+/// Positions as the caller gave them, by particle.
+#[derive(Clone, Copy)]
+pub struct Given<'a> {
+    bytes: &'a [u8],
+    scalar: Scalar,
+}
+
+impl<'a> Given<'a> {
+    #[inline(always)]
+    pub fn triples<T: Real>(self) -> &'a [[T; 3]] {
+        assert!(T::SCALAR == self.scalar);
+        bytemuck::cast_slice(self.bytes)
+    }
+
+    #[inline(always)]
+    pub fn get(self, particle: usize) -> [f64; 3] {
+        match self.scalar {
+            Scalar::F32 => widen(self.triples::<f32>()[particle]),
+            Scalar::F64 => self.triples()[particle],
+        }
+    }
+}
+
+/// What [`Sites`] keeps by rank.
+pub struct Storage {
+    columns: Buffer<f64>,
+    wrapped: Buffer<u64>,
+}
+
+impl Storage {
+    pub fn new() -> Self {
+        Self { columns: Buffer::host(), wrapped: Buffer::host() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.bytes() + self.wrapped.bytes()
+    }
+}
+
+pub struct Sites<'a> {
     pub plan: &'a Plan,
-    /// Positions as the caller gave them, by particle.
-    pub given: &'a [[T; 3]],
+    pub given: Given<'a>,
     /// The particle at each rank.
     pub index: &'a [u32],
-    /// Wrapped coordinates by rank.
+    /// Wrapped coordinates by rank, with a [`STEP`] to spare.
     pub columns: [&'a [f64]; 3],
+    /// A bit for each rank whose particle was wrapped, with a word to spare.
+    wrapped: &'a [u64],
     /// The size of the numbers that went into wrapping, which its rounding follows.
     pub wrap_size: f64,
     any_wrapped: bool,
@@ -49,52 +91,90 @@ pub struct Sites<'a, T> {
     reach: [i64; 3],
 }
 
-/// The boxes that a placed particle is moved back by.
 #[inline(always)]
-fn image_of(grid: &Grid, position: [f64; 3]) -> [i32; 3] {
+fn is_inside(grid: &Grid, position: [f64; 3]) -> bool {
     let mut inside = true;
     for axis in &grid.axes {
         let depth = dot(axis.normal, position) - axis.offset;
         inside &= (axis.periodic == 0) | ((depth >= 0.0) & (depth * axis.scale[0] < axis.cells as f64));
     }
-    if inside { [0; 3] } else { grid.locate(position).expect("placed before").image }
+    inside
 }
 
-impl<'a, T: Real> Sites<'a, T> {
+/// The boxes that a placed particle is moved back by.
+#[inline(always)]
+fn image_of(grid: &Grid, position: [f64; 3]) -> [i32; 3] {
+    if is_inside(grid, position) { [0; 3] } else { grid.locate(position).expect("placed before").image }
+}
+
+/// Wraps up to [`BLOCK`] positions, and calls `note(place, image)` for each that moved.
+#[inline(always)]
+fn wrap_block(grid: &Grid, [x, y, z]: [&mut [f64]; 3], mut note: impl FnMut(usize, [i32; 3])) {
+    let mut outside = [0_u8; BLOCK];
+    for (outside, ((&x, &y), &z)) in outside.iter_mut().zip(x.iter().zip(&*y).zip(&*z)) {
+        *outside = u8::from(!is_inside(grid, [x, y, z]));
+    }
+    for (eighth, &flags) in outside.as_chunks().0.iter().enumerate() {
+        let mut flags = u64::from_le_bytes(flags);
+        while flags != 0 {
+            let at = 8 * eighth + flags.trailing_zeros() as usize / 8;
+            let image = grid.locate([x[at], y[at], z[at]]).expect("placed before").image;
+            [x[at], y[at], z[at]] = grid.wrap([x[at], y[at], z[at]], image);
+            note(at, image);
+            flags &= flags - 1;
+        }
+    }
+}
+
+impl<'a> Sites<'a> {
     /// `cells` was built from `given`.
-    pub fn new(
+    pub fn new<T: Real>(
         executor: &Executor,
         plan: &'a Plan,
         given: &'a [[T; 3]],
         cells: &'a CellList,
-        columns: &'a mut Buffer<f64>,
+        Storage { columns, wrapped }: &'a mut Storage,
     ) -> Result<Self> {
-        let (view, count, length) = (cells.view(), given.len(), given.len() + PADDING);
+        let (view, count, length) = (cells.view(), given.len(), given.len() + STEP);
         // SAFETY: the list's arrays, in host memory, which the borrow keeps as they are.
         let (grid, start, index) = unsafe {
             let index = if count == 0 { &[] } else { std::slice::from_raw_parts(view.index, count) };
             (&*view.grid, std::slice::from_raw_parts(view.start, view.slot_count + 1), index)
         };
         columns.reserve(3 * length)?;
-        let (shared, most_boxes) = (SharedSlice::new(columns.slice_mut(3 * length)), AtomicU32::new(0));
-        let wrapped = executor.try_run(count.div_ceil(STREAM_GRAIN), |task| {
-            let (mut most, mut first_bad) = (0, u32::MAX);
-            for rank in piece(count, STREAM_GRAIN, task) {
-                prefetch(given.as_ptr().wrapping_add(index.get(rank + 32).map_or(0, |&later| later as usize)));
-                let mut position = widen(given[index[rank] as usize]);
-                let image = image_of(grid, position);
-                if image != [0; 3] {
-                    let boxes = image.iter().fold(0, |most, boxes| boxes.unsigned_abs().max(most));
-                    first_bad = first_bad.min(if boxes > MAX_IMAGE as u32 { index[rank] } else { u32::MAX });
-                    (most, position) = (most.max(boxes), grid.wrap(position, image));
+        let words = count.div_ceil(64) + 1;
+        wrapped.reserve(words)?;
+        wrapped.slice_mut(words).fill(0);
+        let (shared, bits) =
+            (SharedSlice::new(columns.slice_mut(3 * length)), SharedSlice::new(wrapped.slice_mut(words)));
+        let most_boxes = AtomicU32::new(0);
+        let placed = executor.try_run(count.div_ceil(STREAM_GRAIN), |task| {
+            let (mut most, mut first_bad, ranks) = (0, u32::MAX, piece(count, STREAM_GRAIN, task));
+            for first in ranks.clone().step_by(BLOCK) {
+                let end = ranks.end.min(first + BLOCK);
+                // SAFETY: pieces do not overlap, and begin at whole words of bits.
+                let ([x, y, z], bits) = unsafe {
+                    let column = |axis: usize| shared.part(axis * length + first..axis * length + end);
+                    ([column(0), column(1), column(2)], bits.part(first / 64..end.div_ceil(64)))
+                };
+                for (rank, ((x, y), z)) in (first..end).zip(x.iter_mut().zip(&mut *y).zip(&mut *z)) {
+                    prefetch(given.as_ptr().wrapping_add(index.get(rank + 32).map_or(0, |&later| later as usize)));
+                    [*x, *y, *z] = widen(given[index[rank] as usize]);
                 }
-                // SAFETY: in bounds, and pieces do not overlap.
-                (0..3).for_each(|axis| unsafe { shared.write(axis * length + rank, position[axis]) });
+                let note = |at: usize, image: [i32; 3]| {
+                    let boxes = image.iter().fold(0, |most, boxes| boxes.unsigned_abs().max(most));
+                    first_bad = first_bad.min(if boxes > MAX_IMAGE as u32 { index[first + at] } else { u32::MAX });
+                    most = most.max(boxes);
+                    bits[at / 64] |= u64::from(boxes > 0) << (at % 64);
+                };
+                if plan.lattice.fitted.periodic != [false; 3] {
+                    dispatch!(simd::level(), _simd => wrap_block(grid, [x, y, z], note));
+                }
             }
             most_boxes.fetch_max(most, Ordering::Relaxed);
             if first_bad == u32::MAX { Ok(()) } else { Err(first_bad as usize) }
         });
-        wrapped.map_err(|number| bad_particle(plan, number, widen(given[number])))?;
+        placed.map_err(|number| bad_particle(plan, number, widen(given[number])))?;
         let (most_boxes, radius) = (most_boxes.into_inner(), plan.options.radius() * (1.0 + MARGIN / 2.0));
         let reach =
             grid.axes.map(|axis| if axis.periodic == 1 { (radius * axis.scale[0]).ceil().max(1.0) as i64 } else { 1 });
@@ -102,12 +182,40 @@ impl<'a, T: Real> Sites<'a, T> {
         let all = columns.slice(3 * length);
         let columns = [0, 1, 2].map(|axis| &all[axis * length..][..length]);
         let (wrap_size, any_wrapped) = (boxes * plan.lattice.span(), most_boxes > 0);
-        Ok(Self { plan, given, index, columns, wrap_size, any_wrapped, grid, start, reach })
+        let (given, wrapped) = (Given { bytes: bytemuck::cast_slice(given), scalar: T::SCALAR }, wrapped.slice(words));
+        Ok(Self { plan, given, index, columns, wrapped, wrap_size, any_wrapped, grid, start, reach })
+    }
+
+    /// The particles of a step of ranks. Near the end they are copied to `spare`.
+    #[inline(always)]
+    pub fn particles_from<'b>(&'b self, rank: usize, spare: &'b mut Step<u32>) -> &'b Step<u32> {
+        #[cold]
+        fn pad<'b>(rest: &[u32], spare: &'b mut Step<u32>) -> &'b Step<u32> {
+            spare[..rest.len()].copy_from_slice(rest);
+            spare
+        }
+        match self.index.get(rank..rank + STEP) {
+            Some(whole) => whole.try_into().expect("a step"),
+            None => pad(&self.index[rank..], spare),
+        }
+    }
+
+    /// A bit for each of 32 ranks, which is set if its particle was wrapped.
+    #[inline(always)]
+    pub fn wrapped_from(&self, rank: usize) -> u32 {
+        let both = u128::from(self.wrapped[rank / 64]) | u128::from(self.wrapped[rank / 64 + 1]) << 64;
+        (both >> (rank % 64)) as u32
+    }
+
+    /// Added to a neighbor's number, with wrapping, this gives its index in the list.
+    #[inline(always)]
+    pub fn label_offset(&self) -> u32 {
+        self.plan.options.index_base.wrapping_sub(self.plan.shape.first_neighbor() as u32)
     }
 
     #[inline(always)]
     pub fn image(&self, particle: usize) -> [i32; 3] {
-        if self.any_wrapped { image_of(self.grid, widen(self.given[particle])) } else { [0; 3] }
+        if self.any_wrapped { image_of(self.grid, self.given.get(particle)) } else { [0; 3] }
     }
 
     pub fn cells_in_reach(&self) -> f64 {
@@ -141,11 +249,12 @@ impl<'a, T: Real> Sites<'a, T> {
             }
             end = end_of(*slot);
         } else {
-            // Two cells at most: only the four cells around them are sure to have different slots.
+            // Two cells at most: only the four cells around them are sure to have different slots. Both are in one block,
+            // so that one run holds all the rows.
             strip.cell = self.cell_at(first);
             while end < ranks.end {
                 let ([x, y, z], [own_x, own_y, own_z]) = (self.cell_at(end), strip.cell);
-                if y != own_y || z != own_z || !(x == own_x || x == own_x + 1) {
+                if y != own_y || z != own_z || !(x == own_x || (x == own_x + 1 && x & 3 != 0)) {
                     break;
                 }
                 (strip.more, end) = (strip.more.max(x - own_x), end + 1);
@@ -157,7 +266,7 @@ impl<'a, T: Real> Sites<'a, T> {
 
     #[inline(always)]
     fn cell_at(&self, rank: usize) -> [i64; 3] {
-        self.grid.locate(widen(self.given[self.index[rank] as usize])).expect("placed before").cell
+        self.grid.locate(self.given.get(self.index[rank] as usize)).expect("placed before").cell
     }
 
     #[inline(always)]

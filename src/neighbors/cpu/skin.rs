@@ -1,12 +1,14 @@
 //! Whether a list still holds, and what must follow the particles while it does.
 
 use super::entries::Entries;
+use super::scan::{STEP, Step};
 use super::{Builder, ROW_GRAIN, STREAM_GRAIN, copy_sets, piece, sets, triples, widen};
 use crate::geometry::{Points, Real, Scalar, dot};
 use crate::neighbors::lattice::Deformation;
 use crate::neighbors::{Input, Outputs, Plan};
 use crate::runtime::{Buffer, Context, Executor, Result, ensure, simd};
-use fearless_simd::dispatch;
+use bytemuck::cast_slice;
+use fearless_simd::{dispatch, prelude::*};
 use std::array::from_fn;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,7 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The points that are compared at a time.
 const CHUNK: usize = 512;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Drift {
     Near,
     /// Near, but for whole box vectors.
@@ -99,50 +101,84 @@ impl State {
     }
 }
 
-/// A first look, in f32 and at flat arrays, which needs no shuffles between lanes.
+/// A first look, in f32, at a step of points in a box that has not changed.
 #[inline(always)]
-fn are_surely_near<T: Real>(
-    then: &[[T; 3]],
-    now: &[[T; 3]],
-    slack_squared: f64,
-    squares: &mut [f32; 3 * CHUNK + 2],
-) -> bool {
-    /// 1 where three squares belong to one point.
-    const STARTS: [[u32; 3]; CHUNK] = [[1, 0, 0]; CHUNK];
-    for ((square, &then), &now) in squares.iter_mut().zip(then.as_flattened()).zip(now.as_flattened()) {
-        let moved = (now.into() - then.into()) as f32;
-        *square = moved * moved;
+fn are_surely_near<S: Simd, T: Real>(simd: S, then: &Step<[T; 3]>, now: &Step<[T; 3]>, limit: f32) -> bool {
+    let (lanes, mut near) = (S::f32s::LEN, true);
+    let lane = S::u32s::from_fn(simd, |lane| lane as u32 % 3);
+    for (then, now) in then.as_flattened().chunks_exact(3 * lanes).zip(now.as_flattened().chunks_exact(3 * lanes)) {
+        let mut squares = [S::f32s::splat(simd, 0.0); 3];
+        for (vector, square) in squares.iter_mut().enumerate() {
+            let moved = difference(simd, &then[vector * lanes..][..lanes], &now[vector * lanes..][..lanes]);
+            *square = moved * moved;
+        }
+        // In each lane, the three vectors hold one x, one y and one z. A point's y is a lane after its x.
+        let mut axes = squares;
+        for (axis, squares_along) in axes.iter_mut().enumerate() {
+            let holds = |vector: usize| ((axis + 2 * vector * lanes) % 3) as u32;
+            *squares_along =
+                lane.simd_eq(holds(0)).select(squares[0], lane.simd_eq(holds(1)).select(squares[1], squares[2]));
+        }
+        let sums = axes[0] + axes[1].rotate_elements_left::<1>() + axes[2].rotate_elements_left::<2>();
+        near &= sums.simd_le(limit).all_true();
     }
-    let (limit, mut near) = ((slack_squared * 0.99999) as f32, 0);
-    let triples = squares.iter().zip(&squares[1..]).zip(&squares[2..]);
-    for (((x, y), z), starts) in triples.zip(STARTS[..then.len()].as_flattened()) {
-        near += starts & u32::from(x + y + z <= limit);
+    near
+}
+
+/// A vector of `now - then`, rounded to f32.
+#[inline(always)]
+fn difference<S: Simd, T: Real>(simd: S, then: &[T], now: &[T]) -> S::f32s {
+    if T::SCALAR == Scalar::F32 {
+        return S::f32s::from_slice(simd, cast_slice(now)) - S::f32s::from_slice(simd, cast_slice(then));
     }
-    near as usize == then.len() && (1e-30..1e30).contains(&limit)
+    let (then, now) = (cast_slice(then).split_at(S::f64s::LEN), cast_slice(now).split_at(S::f64s::LEN));
+    let first = S::f64s::from_slice(simd, now.0) - S::f64s::from_slice(simd, then.0);
+    first.narrow(S::f64s::from_slice(simd, now.1) - S::f64s::from_slice(simd, then.1))
 }
 
 #[inline(always)]
-fn drift_of<T: Real>(by: &Deformation, set: &Points, reference: &[[T; 3]], range: Range<usize>) -> Drift {
+fn exact_drift<T: Real>(by: &Deformation, then: &[[T; 3]], now: &[[T; 3]]) -> Drift {
+    let mut near = 0_u32;
+    for (&then, &now) in then.iter().zip(now) {
+        let moved = by.displacement(widen(then), widen(now));
+        near += u32::from(dot(moved, moved) <= by.slack_squared);
+    }
+    if near as usize == then.len() {
+        return Drift::Near;
+    }
+    for (&then, &now) in then.iter().zip(now) {
+        if by.jump(by.displacement(widen(then), widen(now))).is_none() {
+            return Drift::TooFar;
+        }
+    }
+    Drift::Wrapped
+}
+
+#[inline(always)]
+fn drift_of<S: Simd, T: Real>(
+    simd: S,
+    by: &Deformation,
+    set: &Points,
+    reference: &[[T; 3]],
+    range: Range<usize>,
+) -> Drift {
     let (mut chunk, mut worst) = ([[T::zeroed(); 3]; CHUNK], Drift::Near);
-    let mut squares = [0.0; 3 * CHUNK + 2];
+    let limit = (by.slack_squared * 0.99999) as f32;
+    let has_first_look = by.is_identity() && (1e-30..1e30).contains(&limit);
     for (first, then) in range.clone().step_by(CHUNK).zip(reference[range].chunks(CHUNK)) {
         let now = set.triples(first..first + then.len()).unwrap_or_else(|| {
             set.copy_to(first, &mut chunk[..then.len()]);
             &chunk[..then.len()]
         });
-        if by.is_identity() && are_surely_near(then, now, by.slack_squared, &mut squares) {
-            continue;
-        }
-        let mut near = 0_u32;
-        for (&then, &now) in then.iter().zip(now) {
-            let moved = by.displacement(widen(then), widen(now));
-            near += u32::from(dot(moved, moved) <= by.slack_squared);
-        }
-        if near as usize != then.len() {
-            if then.iter().zip(now).any(|(&then, &now)| by.jump(by.displacement(widen(then), widen(now))).is_none()) {
-                return Drift::TooFar;
+        let looked_at = if has_first_look { then.len() / STEP * STEP } else { 0 };
+        for (then, now) in then[..looked_at].as_chunks().0.iter().zip(now.as_chunks().0) {
+            if !are_surely_near(simd, then, now, limit) {
+                worst = worst.max(exact_drift(by, then, now));
             }
-            worst = Drift::Wrapped;
+        }
+        worst = worst.max(exact_drift(by, &then[looked_at..], &now[looked_at..]));
+        if worst == Drift::TooFar {
+            break;
         }
     }
     worst
@@ -166,7 +202,7 @@ impl Builder {
                     return;
                 }
                 let range = piece(set.count(), 4 * STREAM_GRAIN, task);
-                match dispatch!(simd::level(), _simd => drift_of(by, &set, &reference[first..], range)) {
+                match dispatch!(simd::level(), simd => drift_of(simd, by, &set, &reference[first..], range)) {
                     Drift::Near => {}
                     Drift::Wrapped => wrapped.store(true, Ordering::Relaxed),
                     Drift::TooFar => too_far.store(true, Ordering::Relaxed),
