@@ -66,6 +66,16 @@ typedef struct cellfold_cells cellfold_cells;
 typedef struct cellfold_context cellfold_context;
 
 /**
+ * One rank's share of particles that are spread over many: it cuts the Hilbert curve into a piece for each rank, moves
+ * particles to their owners, and fills halos. `cellfold/mpi.h` makes one from an MPI communicator.
+ *
+ * A call marked *collective* is made by all ranks in the same order, and waits. It succeeds on all, or fails on all with
+ * the same status and message and with your arrays as they were. Only a NULL `domain`, and a failure of the transport
+ * itself, stay on their own rank.
+ */
+typedef struct cellfold_domain cellfold_domain;
+
+/**
  * Keys along a space-filling curve, and the order that they put points in. It owns its result and its scratch.
  */
 typedef struct cellfold_hilbert cellfold_hilbert;
@@ -349,6 +359,140 @@ typedef void (*cellfold_task)(size_t index, void *data);
  * returns when all have returned. `cellfold/openmp.h` has one.
  */
 typedef void (*cellfold_parallel_for)(void *user, size_t count, cellfold_task task, void *data);
+
+/**
+ * How a transport combines values.
+ */
+typedef uint32_t cellfold_reduction;
+
+/**
+ * Moves bytes between ranks. `cellfold/mpi.h` fills it for MPI. The callbacks run on the thread that called the
+ * domain, take host memory, and return 0 for success; any other value gives `CELLFOLD_ERROR_FATAL`.
+ */
+typedef struct cellfold_transport {
+    uint32_t size;
+    /**
+     * Below `rank_count`.
+     */
+    uint32_t rank;
+    /**
+     * At least 1.
+     */
+    uint32_t rank_count;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+    /**
+     * Passed to each callback.
+     */
+    void *user;
+    /**
+     * Replaces each value by its sum or its greatest over all ranks.
+     */
+    int (*reduce)(void *user, cellfold_reduction how, int64_t *values, uint32_t count);
+    /**
+     * Gives `sent[r]` to each rank `r`, and sets `received[r]` to what that rank gave this one.
+     */
+    int (*all_to_all)(void *user, const uint64_t *sent, uint64_t *received);
+    /**
+     * Starts to send to another rank, without waiting for it, and sets `request` for `wait`.
+     */
+    int (*send)(void *user, uint32_t peer, const void *data, uint32_t bytes, uint64_t *request);
+    /**
+     * Likewise starts to receive the peer's next message, which has exactly this size.
+     */
+    int (*receive)(void *user, uint32_t peer, void *data, uint32_t bytes, uint64_t *request);
+    /**
+     * Finishes one request. The others must go on meanwhile.
+     */
+    int (*wait)(void *user, uint64_t request);
+    /**
+     * NULL, or called once when the domain is destroyed, or when creating it fails with a well-formed transport.
+     */
+    void (*release)(void *user);
+} cellfold_transport;
+
+/**
+ * Options of a domain, the same on all ranks.
+ */
+typedef struct cellfold_domain_options {
+    uint32_t size;
+    /**
+     * The most bytes in one message, from 8 to 2^30; 0 is 2^30. More than that travels in several.
+     */
+    uint32_t message_bytes;
+} cellfold_domain_options;
+
+/**
+ * What each point costs, in any unit: finite and not negative.
+ */
+typedef struct cellfold_weights {
+    uint32_t size;
+    /**
+     * `CELLFOLD_F32` or `CELLFOLD_F64`.
+     */
+    cellfold_scalar scalar;
+    /**
+     * The first point's weight, in host memory, aligned for its type. It may be NULL with no points.
+     */
+    const void *first;
+    /**
+     * Bytes from one weight to the next; it may be negative. 0 means packed.
+     */
+    ptrdiff_t stride;
+} cellfold_weights;
+
+/**
+ * An array with an element for each particle: a plain one, whole structs, or one field of each. It is in host memory,
+ * at any alignment, and is changed in place.
+ */
+typedef struct cellfold_domain_array {
+    uint32_t size;
+    /**
+     * The size of an element, from 1 to 2^30, and the same on all ranks.
+     */
+    uint32_t element_bytes;
+    /**
+     * The first element. It may be NULL on a rank that needs no room.
+     */
+    void *first;
+    /**
+     * Bytes from one element to the next; it may be negative. 0 means packed.
+     */
+    ptrdiff_t stride;
+} cellfold_domain_array;
+
+/**
+ * This rank's counts. They are zero until a balance, and after one that failed.
+ */
+typedef struct cellfold_domain_view {
+    uint32_t size;
+    /**
+     * The other ranks that an exchange sends to or receives from.
+     */
+    uint32_t peer_count;
+    /**
+     * The particles that this rank owns once they have migrated.
+     */
+    uint64_t owned_count;
+    /**
+     * The halo particles, which follow the owned ones; 0 until the halo is found.
+     */
+    uint64_t halo_count;
+    /**
+     * The elements that each array needs room for in the next migration or exchange.
+     */
+    uint64_t capacity;
+    /**
+     * The particles that the last balance or assignment sends to other ranks.
+     */
+    uint64_t leaving_count;
+    /**
+     * Those that it brings from other ranks.
+     */
+    uint64_t arriving_count;
+} cellfold_domain_view;
 
 /**
  * A space-filling curve. `cellfold/hilbert.h` gives the same keys to your own code.
@@ -1049,6 +1193,10 @@ typedef struct cellfold_structure_view {
  */
 #define CELLFOLD_OUTSIDE_BUCKET 1
 
+#define CELLFOLD_REDUCE_SUM 0
+
+#define CELLFOLD_REDUCE_MAX 1
+
 /**
  * `float`. The default.
  */
@@ -1122,7 +1270,7 @@ typedef struct cellfold_structure_view {
 #define CELLFOLD_ERROR_CUDA 6
 
 /**
- * The CUDA context is lost, to a failed kernel or a reset. Only destroying still works.
+ * The CUDA context is lost, to a failed kernel or a reset; or a domain's transport failed. Only destroying still works.
  */
 #define CELLFOLD_ERROR_FATAL 7
 
@@ -1272,6 +1420,85 @@ cellfold_status cellfold_upload(struct cellfold_context *context, const void *fr
  * Copies from context memory to host memory. Waits, and then reports as `cellfold_context_synchronize` does.
  */
 cellfold_status cellfold_download(struct cellfold_context *context, const void *from, size_t bytes, void *to_host);
+
+/**
+ * Creates a domain; MPI programs call `cellfold_domain_create_mpi` instead. `context` is a CPU context, whose threads do
+ * the local work. `options` may be NULL. Collective, but for a malformed `transport`.
+ */
+cellfold_status cellfold_domain_create(struct cellfold_context *context,
+                                       const struct cellfold_transport *transport,
+                                       const struct cellfold_domain_options *options,
+                                       struct cellfold_domain **domain);
+
+/**
+ * Frees the domain and releases its transport. NULL is allowed.
+ */
+void cellfold_domain_destroy(struct cellfold_domain *domain);
+
+/**
+ * Cuts the Hilbert curve so that each rank gets an equal share of all ranks' points, or of their weights, and plans the
+ * migration. Nothing moves yet: the view says how much room it needs. `box` is the same on all ranks, and NULL is
+ * open. `weights` may be NULL on all ranks. Collective.
+ */
+cellfold_status cellfold_domain_balance(struct cellfold_domain *domain,
+                                        const struct cellfold_points *points,
+                                        const struct cellfold_box *box,
+                                        const struct cellfold_weights *weights);
+
+/**
+ * As `cellfold_domain_balance`, but keeps the last balance's cuts, so only particles that crossed one will migrate.
+ * Collective.
+ */
+cellfold_status cellfold_domain_assign(struct cellfold_domain *domain,
+                                       const struct cellfold_points *points,
+                                       const struct cellfold_box *box);
+
+/**
+ * Carries out the planned migration, once: moves the positions that it was planned for, and `arrays` with them. Arrivals
+ * take the places of those that left. Positions are wrapped into a periodic box.
+ *
+ * This writes to the positions, and does not read `points.count`. They and the arrays have room for `capacity`
+ * elements, at least the view's. `arrays` is a host array of up to 4096 descriptors; it need not list the positions, but
+ * may. After a failure you may call it again. Collective.
+ */
+cellfold_status cellfold_domain_migrate(struct cellfold_domain *domain,
+                                        const struct cellfold_points *points,
+                                        const struct cellfold_domain_array *arrays,
+                                        size_t array_count,
+                                        uint64_t capacity);
+
+/**
+ * Plans the halo: every particle of another rank, and every periodic image, that is closer than `width` to an owned one,
+ * and some that are farther. `points` starts with the owned particles where the migration left them, in any order.
+ * Collective.
+ */
+cellfold_status cellfold_domain_find_halo(struct cellfold_domain *domain,
+                                          const struct cellfold_points *points,
+                                          double width);
+
+/**
+ * Writes the halo after the owned elements, from its owners' present values. Call it again to refresh the same halo
+ * particles in the same places. Positions arrive shifted to their images, so search owned and halo with no box.
+ *
+ * `points` is NULL to move only `arrays`. `box` is NULL unless its vectors have changed since the balance or assignment.
+ * The rest is as for `cellfold_domain_migrate`. Collective.
+ */
+cellfold_status cellfold_domain_exchange(struct cellfold_domain *domain,
+                                         const struct cellfold_points *points,
+                                         const struct cellfold_box *box,
+                                         const struct cellfold_domain_array *arrays,
+                                         size_t array_count,
+                                         uint64_t capacity);
+
+/**
+ * Fills `view`, whose `size` you set.
+ */
+cellfold_status cellfold_domain_get_view(const struct cellfold_domain *domain, struct cellfold_domain_view *view);
+
+/**
+ * Gives the bytes of host memory that the domain holds on this rank: its plans and its messages.
+ */
+cellfold_status cellfold_domain_bytes_held(const struct cellfold_domain *domain, uint64_t *bytes);
 
 /**
  * Creates a handle for keys and orders. `options` may be NULL. Waits.

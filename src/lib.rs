@@ -3,6 +3,7 @@
 //! Imports point one way: [`ffi`], then the topics, then [`geometry`] and [`runtime`].
 
 pub mod cells;
+pub mod domain;
 pub mod ffi;
 pub mod geometry;
 pub mod hilbert;

@@ -5,6 +5,7 @@
 mod arguments;
 pub mod cells;
 pub mod context;
+pub mod domain;
 pub mod geometry;
 pub mod hilbert;
 pub mod links;

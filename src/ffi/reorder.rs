@@ -91,14 +91,19 @@ fn read_order(given: cellfold_order) -> Result<Order> {
     })
 }
 
-fn read_array(name: &str, given: cellfold_array) -> Result<Array> {
-    let bytes = given.element_bytes as usize;
+pub(super) fn read_element_bytes(name: &str, given: u32) -> Result<usize> {
+    let bytes = given as usize;
     ensure!(bytes > 0, InvalidArgument, "{name}.element_bytes is 0; give the size of an element");
     ensure!(
         bytes <= MAX_ELEMENT_BYTES,
         Limit,
         "{name}.element_bytes is {bytes}, past the limit of {MAX_ELEMENT_BYTES}"
     );
+    Ok(bytes)
+}
+
+fn read_array(name: &str, given: cellfold_array) -> Result<Array> {
+    let bytes = read_element_bytes(name, given.element_bytes)?;
     let from = Rows::new(given.from.cast_mut().cast(), given.from_stride, bytes);
     let in_place = given.from == given.to && given.to_stride == 0;
     Ok(Array { from, to: if in_place { from } else { Rows::new(given.to.cast(), given.to_stride, bytes) } })
@@ -126,7 +131,7 @@ fn read_list(name: &str, given: cellfold_index_list) -> Result<List> {
 ///
 /// # Safety
 /// `first` is null or holds `count` such structs.
-unsafe fn read_each<T: Copy, U>(
+pub(super) unsafe fn read_each<T: Copy, U>(
     name: &str,
     first: *const T,
     count: usize,

@@ -20,7 +20,7 @@ pub const CELLFOLD_ERROR_MEMORY: cellfold_status = 4;
 pub const CELLFOLD_ERROR_UNAVAILABLE: cellfold_status = 5;
 /// The CUDA driver refused a call.
 pub const CELLFOLD_ERROR_CUDA: cellfold_status = 6;
-/// The CUDA context is lost, to a failed kernel or a reset. Only destroying still works.
+/// The CUDA context is lost, to a failed kernel or a reset; or a domain's transport failed. Only destroying still works.
 pub const CELLFOLD_ERROR_FATAL: cellfold_status = 7;
 /// A bug in Cellfold.
 pub const CELLFOLD_ERROR_INTERNAL: cellfold_status = 8;

@@ -4,6 +4,8 @@ mod cpu;
 mod lattice;
 mod memory;
 
+pub use memory::Allowance;
+
 use crate::geometry::{Points, Scalar, SimulationBox};
 use crate::runtime::{Buffer, Context, Result, checked_count, ensure};
 use lattice::{Deformation, Lattice};

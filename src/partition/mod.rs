@@ -10,4 +10,4 @@ mod tree;
 pub use halos::{Group, Halos, NOBODY};
 pub use locate::{Located, Locator};
 pub use space::Space;
-pub use tree::Tree;
+pub use tree::{Leaf, Tree};

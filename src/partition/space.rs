@@ -42,13 +42,18 @@ impl Space {
     }
 
     pub fn new(frame: &Frame, bounds: Bounds, halo: f64) -> Result<Self> {
-        Self::check_halo(halo)?;
         let mut lattice = Lattice::over(frame, false)?;
         if lattice.needs_fit {
             lattice.fit(bounds);
         }
-        let (grid, mut reach) = (lattice.grid, [0; 3]);
-        for (index, axis) in grid.axes.iter().enumerate().take(frame.dimensions).filter(|_| halo > 0.0) {
+        Self::over(lattice.grid, halo)
+    }
+
+    /// The same lattice with another halo.
+    pub fn over(grid: Grid, halo: f64) -> Result<Self> {
+        Self::check_halo(halo)?;
+        let mut reach = [0; 3];
+        for (index, axis) in grid.axes.iter().enumerate().take(grid.dimensions as usize).filter(|_| halo > 0.0) {
             ensure!(
                 axis.periodic == 0 || halo <= MAX_HALO_IN_BOXES * axis.height,
                 Limit,

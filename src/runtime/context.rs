@@ -122,6 +122,6 @@ impl Context {
     }
 }
 
-pub(super) fn no_host_memory(bytes: usize) -> super::Error {
+pub fn no_host_memory(bytes: usize) -> super::Error {
     error!(OutOfMemory, "cannot allocate {bytes} bytes of host memory; free some or use a smaller input")
 }

@@ -14,7 +14,7 @@ pub mod simd;
 mod unsigned;
 
 pub use buffer::Buffer;
-pub use context::Context;
+pub use context::{Context, no_host_memory};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, error};
 pub use executor::{Executor, HostParallelFor, Task, share};

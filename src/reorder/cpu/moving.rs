@@ -198,13 +198,13 @@ pub unsafe fn copy_straight(array @ Array { from, to }: Array, count: usize) {
 ///
 /// # Safety
 /// As for [`copy_straight`], of the rows that the entries pick.
-pub unsafe fn copy_picked(array: Array, entries: &[u64], inverse: bool) {
+pub unsafe fn copy_picked<E: Unsigned>(array: Array, entries: &[E], inverse: bool) {
     let (order, all) = (Checked { entries, base: 0 }, 0..entries.len());
     // SAFETY: the caller's promise.
     unsafe {
         match inverse {
-            true => copy_rows(Through::<u64, true>(order), array, all, Asking::Each),
-            false => copy_rows(Through::<u64, false>(order), array, all, Asking::Each),
+            true => copy_rows(Through::<E, true>(order), array, all, Asking::Each),
+            false => copy_rows(Through::<E, false>(order), array, all, Asking::Each),
         }
     }
 }
