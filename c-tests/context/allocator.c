@@ -2,20 +2,21 @@
 #include "allocator.h"
 
 #include <errno.h>
-#include <stddef.h>
 #include <sys/mman.h>
 
 /* Less than this is bookkeeping, not a buffer. */
 enum { BUFFER_BYTES = 16384 };
 
 static int watching, buffers, refused;
+static size_t least_bytes;
 
-void watch_buffers(int refuse) { watching = 1, buffers = 0, refused = refuse; }
+void watch_buffers_from(size_t bytes, int refuse) { watching = 1, buffers = 0, refused = refuse, least_bytes = bytes; }
+void watch_buffers(int refuse) { watch_buffers_from(BUFFER_BYTES, refuse); }
 
 int stop_watching_buffers(void) { return watching = 0, buffers; }
 
 static int is_refused(size_t bytes) {
-    return bytes >= BUFFER_BYTES && watching && __atomic_add_fetch(&buffers, 1, __ATOMIC_RELAXED) == refused;
+    return bytes >= least_bytes && watching && __atomic_add_fetch(&buffers, 1, __ATOMIC_RELAXED) == refused;
 }
 
 #define WRAP(type, name, parameters, arguments, bytes, failure) \

@@ -3,7 +3,7 @@
 need "$CXX"
 strict=(-O2 -Wall -Wextra -Wshadow -Wconversion -Wundef -pedantic -Werror -Iinclude -c -o "$scratch/header.o")
 for header in include/cellfold.h include/cellfold/*.h; do
-    [[ $header == */openmp.h ]] && continue # openmp.sh compiles it
+    [[ $header == */openmp.h || $header == */mpi.h ]] && continue # openmp.sh and mpi/header.sh compile these
     echo "#include <${header#include/}>" | $CC -std=c99 "${strict[@]}" -x c -
     echo "#include <${header#include/}>" | $CXX -std=c++11 "${strict[@]}" -x c++ -
 done
