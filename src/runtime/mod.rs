@@ -17,7 +17,7 @@ pub use buffer::Buffer;
 pub use context::{Context, no_host_memory};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, error};
-pub use executor::{Executor, HostParallelFor, Task, share};
+pub use executor::{Executor, HostParallelFor, share};
 pub use fault::{Fault, FaultSource};
 pub use shared_slice::SharedSlice;
 pub use unsigned::Unsigned;
