@@ -1,21 +1,24 @@
 # make            the archive, the shared library and the header
+# make install    into PREFIX (/usr/local), under DESTDIR; LIBDIR=lib64 renames its lib
+# make dist       a tarball of what install gives, which needs no Rust
 # make demo       bin a system, check it and time it; POINTS=file.f32 WIDTH=1.5 takes your own
 # make test       every test
 # make memcheck   the C tests at their smallest sizes, under valgrind
 # make bench      ours beside each baseline; SUITE=cells chooses, and CASES=... narrows it
+# make abi        after adding to the C API: records the additions, and declares them in Fortran
 # make fetch-nvcc NVIDIA's compiler from its wheels, into .cuda
 # NVCC=none builds for the CPU alone; CELLFOLD_CUDA_ARCHS="86 89" chooses the cards.
 
 CARGO ?= cargo
-OBJCOPY ?= objcopy
-NM ?= nm
-READELF ?= readelf
 CFLAGS ?= -O2 -g
-FETCHED_NVCC := $(CURDIR)/.cuda/nvidia/cu13/bin/nvcc
+FETCHED_NVCC := .cuda/nvidia/cu13/bin/nvcc
 ifndef NVCC
-NVCC := $(or $(shell command -v nvcc),$(wildcard $(FETCHED_NVCC)),none)
+NVCC := $(or $(shell command -v nvcc),$(abspath $(wildcard $(FETCHED_NVCC))),none)
 endif
-export NVCC
+PREFIX ?= /usr/local
+LIBDIR ?= lib
+# Recipes take paths from the environment, where spaces and quotes stay text.
+export NVCC PREFIX LIBDIR
 
 ARCHIVE := build/lib/libcellfold.a
 RAW_ARCHIVE := target/release/libcellfold.a
@@ -28,11 +31,11 @@ COMPILE_CXX = $(CXX) -std=c++17 $(WARNINGS) $(CFLAGS) $(INCLUDES) -MMD -MP
 PROGRAM_ARCH ?= $(lastword $(or $(CELLFOLD_CUDA_ARCHS),90))
 CUDA_FLAGS = -std=c++17 -O3 --extended-lambda -arch=sm_$(PROGRAM_ARCH) $(INCLUDES)
 # The wheels keep their libraries in lib, where nvcc does not look.
-CUDA_LIBS = -L$(dir $(shell command -v $(NVCC)))../lib $(SYSTEM_LIBS)
+CUDA_LIBS = -L"$$(dirname "$$(command -v "$$NVCC")")/../lib" $(SYSTEM_LIBS)
 with_nvcc = $(if $(filter none,$(NVCC)),,$(1))
 programs = $(addprefix build/,$(basename $(wildcard $(1))))
 
-.PHONY: all demo test test-programs memcheck examples bench bench-programs fetch-nvcc clean FORCE
+.PHONY: all install dist abi demo test test-programs memcheck examples bench bench-programs fetch-nvcc clean FORCE
 .DELETE_ON_ERROR:
 .SUFFIXES:
 .SECONDARY:
@@ -50,22 +53,23 @@ include/cellfold.h: build/cargo.json
 	@header="$$(sed -n 's/.*CELLFOLD_NVCC_MAJOR.*"out_dir":"\([^"]*\)".*/\1/p' $<)/cellfold.h"; \
 	cmp -s "$$header" $@ || cp "$$header" $@
 
-# Sealing: a raw Rust archive would replace the host's sqrt and fmod, and clash with any other Rust archive.
-# Imports of the code that ld drops must go too: it makes the weak ones strong, and older C libraries lack those.
-build/cellfold.o: $(RAW_ARCHIVE)
-	$(LD) -r --gc-sections --force-group-allocation -o $@ $< \
-	    $$($(NM) -g --defined-only --quiet $< 2>/dev/null | sed -n 's/.* T \(cellfold_.*\)/-u \1/p')
-	$(OBJCOPY) -w --keep-global-symbol='cellfold_*' -R .llvmbc -R .llvmcmd --strip-debug $@
-	$(READELF) -rW $@ | awk 'NF > 4 { print $$5 }' | sort -u > $@.used
-	$(OBJCOPY) $$($(NM) -u $@ | sed 's/.* //' | grep -vxFf $@.used | sed 's/^/-N /') $@
+$(ARCHIVE): $(RAW_ARCHIVE) packaging/seal
+	packaging/seal $< $(@D)
 
-$(ARCHIVE): build/cellfold.o
-	@mkdir -p $(@D)
-	$(RM) $@ && $(AR) rcsD $@ $<
+build/lib/libcellfold.so: $(ARCHIVE) ;
 
-build/lib/libcellfold.so: build/cellfold.o
-	@mkdir -p $(@D)
-	$(CC) -shared -Wl,-z,defs -o $@ $< $(SYSTEM_LIBS)
+# Under sudo nothing is built: root has neither the user's cargo nor their nvcc.
+install: $(if $(SUDO_USER),,all)
+	packaging/install build/lib "$$PREFIX" "$$LIBDIR"
+
+DIST = cellfold-$(shell packaging/version)-linux-$(shell uname -m)
+dist: all
+	$(RM) -r build/dist
+	DESTDIR= packaging/install build/lib build/dist/$(DIST) lib
+	tar -C build/dist --sort=name --owner=0 --group=0 --numeric-owner -czf build/$(DIST).tar.gz $(DIST)
+
+abi: include/cellfold.h
+	python3 -B packaging/abi write
 
 build/%.c.o: %.c | include/cellfold.h
 	@mkdir -p $(@D)
@@ -77,7 +81,7 @@ build/%.cpp.o: %.cpp | include/cellfold.h
 
 build/%.cu.o: %.cu | include/cellfold.h
 	@mkdir -p $(@D)
-	$(NVCC) $(CUDA_FLAGS) $(EXTRA_FLAGS) -MMD -MP -c $< -o $@
+	"$$NVCC" $(CUDA_FLAGS) $(EXTRA_FLAGS) -MMD -MP -c $< -o $@
 
 build/%: build/%.c.o $(ARCHIVE)
 	$(CC) $^ $(EXTRA_LIBS) $(SYSTEM_LIBS) -o $@
@@ -86,7 +90,7 @@ build/%: build/%.cpp.o $(ARCHIVE)
 	$(CXX) $^ $(EXTRA_LIBS) $(SYSTEM_LIBS) -o $@
 
 build/%: build/%.cu.o $(ARCHIVE)
-	$(NVCC) $(CUDA_FLAGS) $^ $(EXTRA_LIBS) $(CUDA_LIBS) -o $@
+	"$$NVCC" $(CUDA_FLAGS) $^ $(EXTRA_LIBS) $(CUDA_LIBS) -o $@
 
 # The tests are two programs: all the C files, and all the CUDA files with the support code.
 objects = $(patsubst %,build/%.o,$(wildcard $(1)))
@@ -94,9 +98,9 @@ build/c-tests/c: $(call objects,c-tests/*/*.c) $(ARCHIVE)
 	$(CC) $^ $(EXTRA_LIBS) $(SYSTEM_LIBS) -o $@
 
 build/c-tests/cuda: $(call objects,c-tests/*/*.cu c-tests/support/*.c) $(ARCHIVE)
-	$(NVCC) $(CUDA_FLAGS) $^ $(CUDA_LIBS) -o $@
+	"$$NVCC" $(CUDA_FLAGS) $^ $(CUDA_LIBS) -o $@
 
-EXAMPLES := $(call programs,examples-c/*.c $(call with_nvcc,examples-c/*.cu))
+EXAMPLES := $(call programs,examples-c/*.c examples-c/*.cpp $(call with_nvcc,examples-c/*.cu))
 examples: $(EXAMPLES)
 
 demo: build/demo/demo

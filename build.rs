@@ -130,6 +130,9 @@ fn is_fresh(fatbin: &Path) -> bool {
     let (Some(built), Ok(rule)) = (modified(fatbin), fs::read_to_string(fatbin.with_extension("d"))) else {
         return false;
     };
-    let mut inputs = rule.split_whitespace().skip_while(|word| !word.ends_with(':')).skip(1);
-    inputs.all(|input| input == "\\" || modified(Path::new(input)).is_some_and(|changed| changed < built))
+    // A space within a path is escaped. No path holds a NUL.
+    let rule = rule.replace("\\ ", "\0");
+    let inputs = rule.split_whitespace().skip_while(|word| !word.ends_with(':')).skip(1);
+    let mut inputs = inputs.filter(|&word| word != "\\").map(|word| word.replace('\0', " "));
+    inputs.all(|input| modified(Path::new(&input)).is_some_and(|changed| changed < built))
 }

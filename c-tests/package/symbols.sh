@@ -6,11 +6,15 @@ nm -D --defined-only build/lib/libcellfold.so | awk '{ print $3 }' | sort | diff
 readelf -d build/lib/libcellfold.so | grep -E 'NEEDED.*(cuda|stdc)' && fail "the shared library needs too much"
 
 # Rust's own sqrt and fmod would not set errno.
-$CC -Iinclude -fno-builtin -x c - -x none "${link[@]}" -o "$scratch/host" <<'END'
+cat >"$scratch/host.c" <<'END'
 #include <cellfold.h>
 #include <errno.h>
 #include <math.h>
 int main(void) { return !(cellfold_version() && isnan(sqrt(-1)) && errno == EDOM && fmod(cbrt(8), 9) > 1); }
 END
-"$scratch/host"
-[[ $(nm -u "$scratch/host" | grep -cwE 'sqrt|fmod|cbrt') == 3 ]] || fail "the archive replaces functions of libm"
+for compiler in gcc clang; do
+    need $compiler
+    $compiler -Iinclude -fno-builtin "$scratch/host.c" "${link[@]}" -o "$scratch/host"
+    "$scratch/host"
+    [[ $(nm -u "$scratch/host" | grep -cwE 'sqrt|fmod|cbrt') == 3 ]] || fail "the archive replaces functions of libm"
+done

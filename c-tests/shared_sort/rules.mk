@@ -2,7 +2,7 @@
 build/c-tests/shared_sort/alone.o: include/cellfold/sort.cuh examples-c/warp_sort.cu
 	@mkdir -p $(@D)/alone/cellfold
 	cp $< $(@D)/alone/cellfold
-	$(NVCC) -std=c++11 -arch=sm_75 -Werror all-warnings -Xptxas --warn-on-local-memory-usage,--warn-on-spills \
+	"$$NVCC" -std=c++11 -arch=sm_75 -Werror all-warnings -Xptxas --warn-on-local-memory-usage,--warn-on-spills \
 	    -Xcompiler -Wall,-Wextra -I$(@D)/alone -c examples-c/warp_sort.cu -o $@
 
 test-programs: $(call with_nvcc,build/c-tests/shared_sort/alone.o)
