@@ -46,9 +46,26 @@ impl Region {
         }
     }
 
+    /// What takes scaled positions that are seen through `shift` to local ones.
     #[inline(always)]
-    pub fn local(&self, sites: &Sites, rank: u32) -> [f32; 3] {
-        from_fn(|axis| ((sites.columns[axis][rank as usize] - self.middle[axis]) * self.scale) as f32)
+    pub fn offset(&self, shift: [f64; 3]) -> [f64; 3] {
+        from_fn(|axis| (shift[axis] - self.middle[axis]) * self.scale)
+    }
+
+    /// The local positions of a vector of ranks.
+    ///
+    /// # Safety
+    /// The vector ends within a [`STEP`] of the last rank.
+    #[inline(always)]
+    pub unsafe fn local<S: Simd>(&self, simd: S, columns: [&[f64]; 3], rank: usize, offset: [f64; 3]) -> [S::f32s; 3] {
+        let mut local = [S::f32s::splat(simd, 0.0); 3];
+        for axis in 0..3 {
+            // SAFETY: the caller's promise, and a column has a step to spare.
+            let (low, high) = unsafe { columns[axis].get_unchecked(rank..rank + S::f32s::LEN) }.split_at(S::f64s::LEN);
+            let low = S::f64s::from_slice(simd, low).mul_add(self.scale, offset[axis]);
+            local[axis] = low.narrow(S::f64s::from_slice(simd, high).mul_add(self.scale, offset[axis]));
+        }
+        local
     }
 }
 
@@ -122,17 +139,16 @@ impl Candidates {
             self.grow(most, allowance)?;
         }
         let (lanes, first_neighbor) = (S::u32s::LEN, sites.plan.shape.first_neighbor() as u32);
-        let (to_label, scale) = (sites.label_offset(), region.scale);
+        let (to_label, columns) = (sites.label_offset(), sites.columns);
         let [x, y, z, squares] = self.coordinates.each_mut().map(|column| column.slice_mut(most));
         let (labels, chunks) = (self.labels.slice_mut(most), self.chunks.slice_mut(most));
         let (mut count, mut chunk_count, mut spare) = (0, 0, [0; STEP]);
-        let unshifted: [f64; 3] = from_fn(|axis| -region.middle[axis] * scale);
+        let unshifted = region.offset([0.0; 3]);
         self.stretches.clear();
         for &Run { ranks: [first, end], image } in &self.runs {
             let (mut offset, first_place, is_image) = (unshifted, count, image[0] | image[1] | image[2] != 0);
             if is_image {
-                let shift = sites.plan.lattice.shift(image);
-                offset = from_fn(|axis| (shift[axis] - region.middle[axis]) * scale);
+                offset = region.offset(sites.plan.lattice.shift(image));
             } else if (first..end).contains(&own) {
                 self.own_run = (chunk_count, count);
             }
@@ -141,14 +157,11 @@ impl Candidates {
                 let (particles, in_run) = (sites.particles_from(rank, &mut spare), (1 << (end - rank).min(STEP)) - 1);
                 let mut kept = 0;
                 for part in (0..STEP / lanes).map(|part| part * lanes) {
-                    let (mut local, mut gap) = ([S::f32s::splat(simd, 0.0); 3], S::f32s::splat(simd, 0.0));
-                    for axis in 0..3 {
-                        // SAFETY: `rank` is a particle's, and a column has a step to spare.
-                        let wide = unsafe { sites.columns[axis].get_unchecked(rank + part..rank + part + lanes) };
-                        let low = S::f64s::from_slice(simd, &wide[..lanes / 2]).mul_add(scale, offset[axis]);
-                        let high = S::f64s::from_slice(simd, &wide[lanes / 2..]).mul_add(scale, offset[axis]);
-                        local[axis] = low.narrow(high);
-                        let beyond = (local[axis].abs() - region.half_extent[axis]).max(0.0);
+                    // SAFETY: `rank` is a particle's.
+                    let local = unsafe { region.local(simd, columns, rank + part, offset) };
+                    let mut gap = S::f32s::splat(simd, 0.0);
+                    for (along, half_extent) in local.into_iter().zip(region.half_extent) {
+                        let beyond = (along.abs() - half_extent).max(0.0);
                         gap = beyond.mul_add(beyond, gap);
                     }
                     let particles = S::u32s::from_slice(simd, &particles[part..part + lanes]);

@@ -1,5 +1,6 @@
 //! Finds which of a group's candidates are in each of its rows.
 
+use super::TASK;
 use super::candidates::{Candidates, Region};
 use super::notes::Group;
 use super::scan::{Probe, ROWS, clear_bit, mask_words, scan, set_bits};
@@ -16,6 +17,8 @@ pub const MOST_ROWS: usize = 256;
 
 pub struct Search {
     pub candidates: Candidates,
+    /// The pulls and limits of the ranks from a group's first to its last.
+    probes: [[f32; TASK]; 4],
     masks: Buffer<u64>,
     /// The masks of a batch of rows, for the hits that f32 cannot decide.
     doubtful: Buffer<u64>,
@@ -23,14 +26,14 @@ pub struct Search {
 
 impl Search {
     pub fn new() -> Self {
-        Self { candidates: Candidates::new(), masks: Buffer::host(), doubtful: Buffer::host() }
+        Self { candidates: Candidates::new(), probes: [[0.0; TASK]; 4], masks: Buffer::host(), doubtful: Buffer::host() }
     }
 
     pub fn bytes(&self) -> usize {
         self.candidates.bytes() + self.masks.bytes() + self.doubtful.bytes()
     }
 
-    /// `ranks` are in `strip`, and ascend. There is at least one, and there are at most [`MOST_ROWS`].
+    /// `ranks` are in `strip` and in one task, and ascend. There is at least one, and there are at most [`MOST_ROWS`].
     pub fn run(&mut self, sites: &Sites, strip: Strip, ranks: &[u32], allowance: &Allowance) -> Result<Group<'_>> {
         let region = dispatch!(simd::level(), simd => {
             let region = Region::of(sites, ranks);
@@ -55,16 +58,25 @@ impl Search {
         let (candidates, words) = (&self.candidates, mask_words(self.candidates.count));
         let (columns, margin) = (candidates.columns(), 2.0 * region.doubt);
         let masks = self.masks.slice_mut(ranks.len().next_multiple_of(ROWS) * words);
+        let (first, last, offset) = (ranks[0] as usize, ranks[ranks.len() - 1] as usize, region.offset([0.0; 3]));
+        assert!(last < sites.index.len());
+        for at in (0..last + 1 - first).step_by(S::f32s::LEN) {
+            // SAFETY: the vector begins at a rank.
+            let [x, y, z] = unsafe { region.local(simd, sites.columns, first + at, offset) };
+            let limit = -x.mul_add(x, y.mul_add(y, z * z)) + (1.0 + region.doubt);
+            for (column, values) in self.probes.iter_mut().zip([x * -2.0, y * -2.0, z * -2.0, limit]) {
+                values.store_slice(&mut column[at..at + S::f32s::LEN]);
+            }
+        }
         let least_label = sites.plan.options.index_base + u32::from(!sites.has_self_images());
         for (batch, ranks) in ranks.chunks(ROWS).enumerate() {
             let (masks, mut probes) = (&mut masks[batch * ROWS * words..][..ROWS * words], [Probe::default(); ROWS]);
             for (row, probe) in probes.iter_mut().enumerate() {
                 // A short batch repeats its last row.
                 let rank = ranks[row.min(ranks.len() - 1)];
-                let [x, y, z] = region.local(sites, rank);
+                let (at, [x, y, z, limits]) = (rank as usize - first, &self.probes);
                 let label = if HALF { sites.index[rank as usize] + least_label } else { 0 };
-                let limit = 1.0 + region.doubt - (x * x + y * y + z * z);
-                *probe = Probe { pull: [-2.0 * x, -2.0 * y, -2.0 * z], limit, label };
+                *probe = Probe { pull: [x[at], y[at], z[at]], limit: limits[at], label };
                 masks[(row + 1) * words - 1] = 0;
             }
             if scan::<S, HALF>(simd, columns, &probes, margin, masks) {

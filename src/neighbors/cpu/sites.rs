@@ -17,8 +17,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 const BLOCK: usize = 256;
 
 /// Sparse cells are joined until they have this many particles, to share the cost of gathering candidates.
-const STRIP_ROWS: usize = 11;
-const MAX_STRIP: i64 = 12;
+const STRIP_ROWS: usize = 14;
+const MAX_STRIP: i64 = 16;
 
 /// A cell and `more` that follow it along the first axis.
 #[derive(Clone, Copy)]

@@ -13,8 +13,9 @@ use std::array::from_fn;
 /// stores waits for them.
 const BATCH_ENTRIES: usize = 256;
 /// How many rows ahead the list's memory is asked for, and for how many of a row's entries.
-const ROWS_AHEAD: usize = 6;
+const ROWS_AHEAD: usize = 8;
 const ENTRIES_AHEAD: usize = 256;
+const NOTES_AHEAD: usize = 256;
 
 /// A particle, and where its entries begin and end in the list.
 #[derive(Clone, Copy, Default)]
@@ -102,6 +103,7 @@ impl Writer {
         let offset = sites.label_offset();
         for &Chunk { rank, kept } in group.chunks {
             let particles = sites.particles_from(rank as usize, &mut spare);
+            simd::prefetch(particles.as_ptr().wrapping_add(3 * STEP));
             let to = labels[count..].first_chunk_mut().expect("a step to spare");
             count += pick_step(simd, &from_fn(|lane| particles[lane].wrapping_add(offset)), kept as u16, to);
         }
@@ -115,6 +117,7 @@ impl Writer {
         let (mut copied, mut picked) = (0, 0);
         for row in 0..group.rows {
             prefetch(entries, rows.get(row + ROWS_AHEAD));
+            simd::prefetch(group.mask(row).as_ptr().wrapping_add(NOTES_AHEAD));
             picked += pick(simd, labels, group.mask(row), &mut hits[picked..]);
             if picked > BATCH_ENTRIES || row + 1 == group.rows {
                 let mut rest = &hits[..picked];
