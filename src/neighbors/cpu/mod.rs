@@ -6,6 +6,7 @@
 //! place from those bits, so no distance is tested twice and there is no second copy of the list.
 
 mod candidates;
+mod census;
 mod entries;
 mod notes;
 mod rows;
@@ -167,6 +168,7 @@ impl Builder {
             allowance.check(images * couples / if options.half { 2.0 } else { 1.0 }, "pairs", entry_bytes)?;
         }
         allowance.check(sites.cells_in_reach(), "cells to search", candidates::BYTES_EACH)?;
+        census::check(&sites, &allowance, entry_bytes)?;
 
         let workers = executor.threads_for(given.len(), ROW_GRAIN);
         self.workers.resize_with(workers.max(self.workers.len()), || Mutex::new(Scratch::new()));

@@ -26,7 +26,12 @@ pub struct Search {
 
 impl Search {
     pub fn new() -> Self {
-        Self { candidates: Candidates::new(), probes: [[0.0; TASK]; 4], masks: Buffer::host(), doubtful: Buffer::host() }
+        Self {
+            candidates: Candidates::new(),
+            probes: [[0.0; TASK]; 4],
+            masks: Buffer::host(),
+            doubtful: Buffer::host(),
+        }
     }
 
     pub fn bytes(&self) -> usize {

@@ -231,6 +231,17 @@ impl<'a> Sites<'a> {
         self.start.partition_point(|&start| start as usize <= rank) - 1
     }
 
+    /// The number of particles in a rank's slot.
+    pub fn cell_mates(&self, rank: usize) -> usize {
+        let slot = self.slot_of(rank);
+        (self.start[slot + 1] - self.start[slot]) as usize
+    }
+
+    /// The particles of each slot.
+    pub fn slots(&self) -> impl Iterator<Item = &[u32]> {
+        self.start.windows(2).map(|ends| &self.index[ends[0] as usize..ends[1] as usize])
+    }
+
     /// Takes the first of `ranks` that share a strip. `slot` is at or before theirs, and is moved up to it.
     #[inline(always)]
     pub fn next_strip(&self, ranks: &mut Range<usize>, slot: &mut usize) -> (Strip, Range<usize>) {
