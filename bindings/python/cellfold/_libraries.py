@@ -1,0 +1,199 @@
+"""The few operations that we need of NumPy, CuPy and PyTorch. A *code* is a kind and a size in bytes, such as "f4"."""
+
+import functools
+import sys
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._dlpack import GpuMemory, Memory, read_layout
+
+Array: TypeAlias = Any
+"""A NumPy array, a CuPy array or a PyTorch tensor: of the library, and on the device, of the call's first array."""
+
+ArrayLike: TypeAlias = Any
+"""An `Array`, or anything that `numpy.asarray` takes."""
+
+_DLPACK_HOSTS = (1, 3)  # plain and pinned
+
+
+class Library:
+    """NumPy, and what the others override. There is one instance for each library and device."""
+
+    name = "NumPy"
+    module: Any = np
+    gpu: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} on the CPU" if self.gpu is None else f"{self.name} on GPU {self.gpu}"
+
+    def take(self, name: str, value: ArrayLike) -> Array:
+        """The argument as an array of this library, in native byte order and aligned."""
+        if type(value) is not np.ndarray:
+            value = self._take_other(name, value)
+        dtype = value.dtype
+        return value if dtype.isnative and value.flags.aligned else value.astype(dtype.newbyteorder("="))
+
+    def _take_other(self, name: str, value: ArrayLike) -> Array:
+        found = library_of(name, value)
+        if found.gpu is not None:
+            raise self._misplaced(name, found)
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked elements; fill them or leave them out")
+        try:
+            if found is not NUMPY:
+                return found.take(name, value).numpy()
+            only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
+            return np.from_dlpack(value) if only_dlpack else np.asarray(value)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"{name} is not an array: {error}") from None
+
+    def _misplaced(self, name: str, found: "Library") -> ValueError:
+        return ValueError(f"{name} is from {found}, but the call's first array is from {self}; move it there")
+
+    def _take_foreign(self, name: str, value: ArrayLike, found: "Library") -> Array:
+        """Lists are uploaded. An array on another device is more likely a mistake than a wish for a hidden copy."""
+        if found.gpu != self.gpu and not isinstance(value, list | tuple | range) or found.gpu is not None:
+            raise self._misplaced(name, found)
+        host = np.array(NUMPY.take(name, value), order="C")
+        if host.dtype.kind not in "biufc":
+            raise TypeError(f"{name} has dtype {host.dtype}, which {self.name} cannot hold")
+        return self._upload(host)
+
+    def _upload(self, host: Array) -> Array:
+        return self.module.asarray(host)
+
+    def code(self, array: Array) -> str:
+        dtype = array.dtype
+        return f"{dtype.kind}{dtype.itemsize}"
+
+    def layout(self, array: Array) -> tuple[int, Any]:
+        """The first element's address, and the byte strides."""
+        return array.ctypes.data, array.strides
+
+    def address(self, array: Array) -> int:
+        return self.layout(array)[0]
+
+    def packed(self, array: Array, code: str | None = None) -> Array:
+        """The array in C order and of this type, with no copy if it is so already."""
+        return self.module.ascontiguousarray(array, code).reshape(array.shape)
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        return array.astype(dtype, copy=False)
+
+    def copy(self, array: Array) -> Array:
+        return array.copy(order="C")
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        """`dtype` is a code, or that of an array."""
+        return self.module.empty(shape, dtype)
+
+    def wrap(self, address: int, shape: tuple[int, ...], code: str, owner: object, writable: bool) -> Array:
+        """An array of the library's memory that holds on to `owner`."""
+        return np.asarray(Memory(address, shape, code, owner, writable))
+
+    def stream(self) -> tuple[int, object]:
+        """The current stream's handle, and the object that keeps it alive."""
+        return 0, None
+
+
+class _CuPy(Library):
+    name = "CuPy"
+
+    def __init__(self, module: ModuleType, gpu: int) -> None:
+        self.module, self.gpu = module, gpu
+
+    def take(self, name: str, value: ArrayLike) -> Array:
+        found = library_of(name, value)
+        if (current := self.module.cuda.runtime.getDevice()) != self.gpu:
+            raise ValueError(f"{name} is on GPU {self.gpu}, but CuPy's current device is {current}")
+        return value if found is self else self._take_foreign(name, value, found)
+
+    def layout(self, array: Array) -> tuple[int, Any]:
+        # -1 asks for no event, as we go on in CuPy's own stream.
+        return read_layout(array.__dlpack__(stream=-1)) if array.size else (0, array.strides)
+
+    def wrap(self, address: int, shape: tuple[int, ...], code: str, owner: object, writable: bool) -> Array:
+        assert self.gpu is not None
+        return self.module.from_dlpack(GpuMemory(Memory(address, shape, code, owner, True), self.gpu))
+
+    def stream(self) -> tuple[int, object]:
+        stream = self.module.cuda.get_current_stream()
+        return stream.ptr, stream
+
+
+class _PyTorch(Library):
+    name = "PyTorch"
+
+    def __init__(self, module: ModuleType, gpu: int | None) -> None:
+        self.module, self.gpu = module, gpu
+        self._device = module.device("cpu") if gpu is None else module.device("cuda", gpu)
+        codes = ("b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
+        names = {code: np.dtype(code).name for code in codes}
+        self._dtypes = {code: getattr(module, name) for code, name in names.items() if hasattr(module, name)}
+        self._codes = {dtype: code for code, dtype in self._dtypes.items()} | {module.bfloat16: "f2"}
+
+    def take(self, name: str, value: ArrayLike) -> Array:
+        found = library_of(name, value)
+        if found is not self:
+            return self._take_foreign(name, value, found)
+        if value.layout is not self.module.strided:
+            raise TypeError(f"{name} has layout {value.layout}; give a dense tensor")
+        return (value.detach() if value.requires_grad else value).resolve_conj().resolve_neg()
+
+    def _upload(self, host: Array) -> Array:
+        return self.module.from_numpy(host).to(self._device)
+
+    def code(self, array: Array) -> str:
+        return self._codes.get(array.dtype) or f"V{array.element_size()}"
+
+    def layout(self, array: Array) -> tuple[int, Any]:
+        # Unlike __dlpack__, this works whichever device is current, and records no event.
+        return read_layout(self.module.to_dlpack(array))
+
+    def packed(self, array: Array, code: str | None = None) -> Array:
+        return (array.to(self._dtypes[code]) if code else array).contiguous()
+
+    def cast(self, array: Array, dtype: Any) -> Array:
+        return array.to(dtype)
+
+    def copy(self, array: Array) -> Array:
+        return array.clone(memory_format=self.module.contiguous_format)
+
+    def empty(self, shape: tuple[int, ...], dtype: Any) -> Array:
+        return self.module.empty(shape, dtype=self._dtypes.get(dtype, dtype), device=self._device)
+
+    def wrap(self, address: int, shape: tuple[int, ...], code: str, owner: object, writable: bool) -> Array:
+        memory = Memory(address, shape, code, owner, True)
+        return self.module.from_dlpack(np.asarray(memory) if self.gpu is None else GpuMemory(memory, self.gpu))
+
+    def stream(self) -> tuple[int, object]:
+        stream = self.module.cuda.current_stream(self._device)
+        return stream.cuda_stream, stream
+
+
+NUMPY = Library()
+_cupy_on, _pytorch_on = functools.cache(_CuPy), functools.cache(_PyTorch)
+
+
+def library_of(name: str, value: ArrayLike) -> Library:
+    """Whose array this is. It imports nothing: whoever has such an array has imported its library."""
+    if type(value) is np.ndarray:
+        return NUMPY
+    if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
+        return _cupy_on(cupy, value.device.id)
+    if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+        if not (value.is_cuda or value.is_cpu):
+            raise ValueError(f"{name} is on the device {value.device}; move it to the CPU or a CUDA device")
+        return _pytorch_on(torch, value.get_device() if value.is_cuda else None)
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] not in _DLPACK_HOSTS:
+        raise TypeError(f"{name} is a {type(value).__name__} on a GPU; pass it through cupy or torch.from_dlpack")
+    return NUMPY
+
+
+def refuse_gradient(name: str, value: ArrayLike) -> None:
+    """For a call whose floats follow from the argument's: autograd would silently miss their part."""
+    if getattr(value, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise ValueError(f"{name} requires grad, which the result would lose; index it yourself, or detach it")
