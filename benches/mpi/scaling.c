@@ -98,6 +98,17 @@ static void drift(job *own) {
         for (int a = 0; a < 3; a++) own->xyz[i][a] += own->rest[i].velocity[a];
 }
 
+/* The halo particles that are some owned one's neighbor. */
+static size_t needed_halo(const job *own, const cellfold_neighbors_view *list) {
+    char *met = calloc(own->capacity, 1);
+    size_t needed = 0;
+    expect(met != NULL, "memory for the marks");
+    for (uint64_t at = 0; at < list->pair_count; at++) met[list->indices[at]] = 1;
+    for (size_t i = 0; i < own->view.halo_count; i++) needed += met[own->view.owned_count + i];
+    free(met);
+    return needed;
+}
+
 /* Prints one row, and gives the number of pairs. */
 static double measure(MPI_Comm comm, const char *name, distribution kind, uint64_t count) {
     const particle_system system = {kind, count, 1, {1, 1, 1}};
@@ -139,11 +150,13 @@ static double measure(MPI_Comm comm, const char *name, distribution kind, uint64
     const double share = (double)count / own.ranks, pairs = combined(&own, MPI_SUM, list.pair_count);
     const double most_owned = combined(&own, MPI_MAX, own.view.owned_count);
     const double peers = combined(&own, MPI_MAX, own.view.peer_count), most_held = combined(&own, MPI_MAX, held);
+    const double needed = combined(&own, MPI_SUM, needed_halo(&own, &list));
+    const double used = needed / fmax(1, combined(&own, MPI_SUM, own.view.halo_count));
     if (own.rank == 0) {
         printf("%-9s %5d %8.0f", name, own.ranks, (double)count);
         for (int step = 0; step < STEP_COUNT; step++) printf(" %8.3f", ms[step]);
-        printf(" %7.4f %6.3f %5.0f %6.1f %6.1f\n", most_owned / share, most_halo / share, peers, most_held / share,
-               pairs / count);
+        printf(" %7.4f %6.3f %5.2f %5.0f %6.1f %6.1f\n", most_owned / share, most_halo / share, used, peers,
+               most_held / share, pairs / count);
         fflush(stdout);
     }
     cellfold_neighbors_destroy(own.neighbors), cellfold_domain_destroy(own.domain), cellfold_context_destroy(context);
@@ -171,9 +184,8 @@ int main(int argc, char **argv) {
     if (rank == 0) {
         print_cpu();
         puts("Times are in ms. Owned, halo and bytes are the fullest rank's, over the mean owned count.");
-        puts(
-            "case      ranks    count    first  balance   assign  migrate findhalo exchange     bare   search   owned  "
-            " halo peers  bytes  pairs");
+        printf("case      ranks    count    first  balance   assign  migrate findhalo exchange     bare   search");
+        puts("   owned   halo  used peers  bytes  pairs");
     }
     for (int c = 0; c < 3; c++) {
         double pairs_on_one = 0;

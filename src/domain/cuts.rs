@@ -8,9 +8,12 @@ use crate::geometry::{Frame, Points, Scalar};
 use crate::partition::{Leaf, NOBODY, Space, Tree, cut};
 use crate::runtime::{Context, Result, ensure};
 
-/// Few, since every rank holds them all and a halo search compares them; enough that one division settles a cut in
-/// evenly spread particles.
+/// Every rank holds all the leaves. These are enough that one division settles a cut in evenly spread particles.
 const FIRST_LEAVES_A_RANK: usize = 32;
+/// A few ranks with many particles take more, which spares that division and tells better which particles lie near a
+/// cut. A wide halo compares all leaves, so there is a limit.
+const PARTICLES_A_FIRST_LEAF: u64 = 32;
+const AMPLE_LEAVES: u64 = 2048;
 /// A cut may be out by half of a rank's share over this.
 const TOLERANCE_IN_SHARE: u64 = 512;
 
@@ -75,9 +78,11 @@ fn occupants(owners: &[u32], loads: &[u64]) -> Vec<u32> {
 }
 
 impl Cuts {
-    pub fn balance(space: Space, scales: &mut Scales) -> Result<Self> {
+    /// `count` is the number of particles on all ranks.
+    pub fn balance(space: Space, count: u64, scales: &mut Scales) -> Result<Self> {
         let ranks = scales.transport.rank_count;
-        let mut tree = Tree::new(space, FIRST_LEAVES_A_RANK * (ranks - 1), 0);
+        let affordable = (count / ranks as u64 / PARTICLES_A_FIRST_LEAF).min(AMPLE_LEAVES) as usize;
+        let mut tree = Tree::new(space, affordable.max(FIRST_LEAVES_A_RANK * (ranks - 1)), 0);
         loop {
             let loads = scales.weigh(&tree)?;
             let tolerance = loads.iter().sum::<u64>() / (TOLERANCE_IN_SHARE * ranks as u64);

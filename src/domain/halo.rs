@@ -6,6 +6,7 @@ use super::particles::Coordinates;
 use super::route::{Route, starts};
 use super::transport::Transport;
 use super::wrapping::for_each_outside;
+use crate::geometry::batch::BATCH;
 use crate::geometry::layout::cellfold_grid_axis as Axis;
 use crate::geometry::{Points, dot};
 use crate::neighbors::Allowance;
@@ -53,19 +54,21 @@ impl Lending {
         let halos = Halos::new(&executor, tree, occupants, |leaf| occupants[leaf] == rank);
         let claim = |batch: &Located, claims: &mut Vec<Claim>| {
             for_each_outside(&tree.space.grid, points, batch.range.clone(), |outside| Err(strayed(outside.index)))?;
-            let mut outcome = Ok(());
-            for (at, index) in batch.range.clone().enumerate() {
-                let leaf = batch.leaves[at];
+            // Listing those that may be claimed first spares a mispredicted jump for each.
+            let (mut near_cut, mut count, mut outcome) = ([0; BATCH], 0, Ok(()));
+            for (at, &leaf) in batch.leaves[..batch.range.len()].iter().enumerate() {
                 if occupants[leaf as usize] != rank {
-                    return Err(strayed(index));
+                    return Err(strayed(batch.range.start + at));
                 }
-                if halos.may_claim(leaf, batch.spots[at]) {
-                    halos.for_each_group(leaf, batch.cell(at), |group| {
-                        if outcome.is_ok() {
-                            outcome = push(claims, Claim { group, index: index as u32 });
-                        }
-                    });
-                }
+                near_cut[count % BATCH] = at;
+                count += usize::from(halos.may_claim(leaf, batch.spots[at]));
+            }
+            for &at in &near_cut[..count] {
+                halos.for_each_group(batch.leaves[at], batch.cell(at), |group| {
+                    if let Err(error) = push(claims, Claim { group, index: (batch.range.start + at) as u32 }) {
+                        outcome = Err(error);
+                    }
+                });
             }
             outcome
         };

@@ -144,7 +144,7 @@ impl Domain {
             migration.begin(context, &space.grid, points).map(|()| space)
         })?;
         let loads = Loads::new(input.weights, survey.greatest_weight, survey.count);
-        let cuts = Cuts::balance(space, &mut Scales { context, transport, migration, points, loads })?;
+        let cuts = Cuts::balance(space, survey.count, &mut Scales { context, transport, migration, points, loads })?;
         migration.plan(transport, &self.cuts.insert(cuts).owners)?;
         self.stage = Stage::Planned;
         Ok(())

@@ -1,8 +1,10 @@
 //! Brings particles into a periodic box. A halo is laid around a rank's piece of the box, so its own particles must lie
 //! in that piece, and not at an image of it.
 
+use crate::geometry::batch::{BATCH, batches};
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point, dot};
-use crate::runtime::{Context, Result, error};
+use crate::runtime::{Context, Result, error, simd};
+use fearless_simd::dispatch;
 use std::ops::Range;
 
 /// Where a particle will lie once it has migrated.
@@ -43,26 +45,48 @@ fn scan<T: Real>(
     mut visit: impl FnMut(Wrapped) -> Result<()>,
 ) -> Result<()> {
     // Short of the upper face by more than rounding, a point is surely inside.
-    let depths = grid.axes.map(|axis| match axis.periodic {
-        1 => 0.0..axis.height * (1.0 - 1e-12),
-        _ => f64::NEG_INFINITY..f64::INFINITY,
+    let slabs = grid.axes.map(|axis| match axis.periodic {
+        1 => (axis.normal, axis.offset, axis.height * (1.0 - 1e-12)),
+        _ => ([0.0; 3], 0.0, 1.0),
     });
-    for index in range {
-        let position = points.get::<T>(index);
-        let wide = position.map(Into::into);
-        let holds = |axis: usize| depths[axis].contains(&(dot(grid.axes[axis].normal, wide) - grid.axes[axis].offset));
-        if holds(0) & holds(1) & holds(2) {
-            continue;
-        }
-        let image = grid.locate(wide).ok_or_else(|| describe_bad_point(Grid::bad_point(0, index, wide)))?.image;
-        if image != [0; 3] {
-            let position = settle(grid, grid.wrap(position, image)).ok_or_else(|| {
-                error!(Limit, "point {index} (counting from 0) has no position in the box that its scalar can hold; move the box's origin nearer to 0")
-            })?;
-            visit(Wrapped { position, index })?;
+    let (mut copies, mut doubtful) = ([[T::zeroed(); 3]; BATCH], [0_u8; BATCH]);
+    for range in batches(range) {
+        let positions = points.triples(range.clone()).unwrap_or_else(|| {
+            points.copy_to(range.start, &mut copies[..range.len()]);
+            &copies[..range.len()]
+        });
+        doubtful.fill(0);
+        dispatch!(simd::level(), _simd => {
+            for (doubt, &[x, y, z]) in doubtful.iter_mut().zip(positions) {
+                for (normal, offset, height) in slabs {
+                    let depth = dot(normal, [x.into(), y.into(), z.into()]) - offset;
+                    *doubt |= u8::from(!((depth >= 0.0) & (depth < height)));
+                }
+            }
+        });
+        let eights = doubtful.as_chunks::<8>().0.iter().enumerate().filter(|(_, eight)| **eight != [0; 8]);
+        for at in eights.flat_map(|(eight, _)| 8 * eight..8 * eight + 8).filter(|&at| doubtful[at] == 1) {
+            wrap(grid, range.start + at, positions[at])?.map_or(Ok(()), &mut visit)?;
         }
     }
     Ok(())
+}
+
+/// `None` for a point that is inside.
+fn wrap<T: Real>(grid: &Grid, index: usize, position: [T; 3]) -> Result<Option<Wrapped>> {
+    let wide = position.map(Into::into);
+    let image = grid.locate(wide).ok_or_else(|| describe_bad_point(Grid::bad_point(0, index, wide)))?.image;
+    if image == [0; 3] {
+        return Ok(None);
+    }
+    let position = settle(grid, grid.wrap(position, image)).ok_or_else(|| {
+        error!(
+            Limit,
+            "point {index} (counting from 0) has no position in the box that its scalar can hold; move the box's origin \
+             nearer to 0"
+        )
+    })?;
+    Ok(Some(Wrapped { position, index }))
 }
 
 /// Rounding can leave a wrapped point just outside, as -1e-17 becomes the box's length. It is moved in, by steps that
