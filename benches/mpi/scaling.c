@@ -177,7 +177,7 @@ int main(int argc, char **argv) {
         const char *name;
         distribution kind;
         uint64_t count, count_a_rank;
-    } cases[] = {{"strong", SHUFFLED, 2000000, 0}, {"weak", SHUFFLED, 0, 250000}, {"clustered", CLUSTERED, 1000000, 0}};
+    } cases[] = {{"strong", SHUFFLED, 2000000, 0}, {"weak", SHUFFLED, 0, 250000}, {"clustered", CLUSTERED, 500000, 0}};
     int rank, ranks;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
