@@ -4,6 +4,7 @@ use super::transport::Transport;
 use crate::reorder::{Array, Rows, copy_picked, copy_straight};
 use crate::runtime::{Buffer, Executor, Result, checked_count};
 use std::ops::Range;
+use std::sync::Mutex;
 
 /// The records that are worth waking a thread for.
 const GRAIN: usize = 1 << 15;
@@ -79,6 +80,9 @@ pub struct Mail {
     sent: Buffer<u8>,
     received: Buffer<u8>,
 }
+
+/// What a transport that failed may still be using.
+static ABANDONED: Mutex<Vec<Mail>> = Mutex::new(Vec::new());
 
 fn record_bytes(columns: &[Rows]) -> usize {
     columns.iter().map(|column| column.bytes).sum()
@@ -163,9 +167,10 @@ impl Mail {
         // Each rank starts with the one after it, so that they do not all send to the first at once.
         let lower = sends.partition_point(|&(peer, _)| peer < transport.rank);
         sends.rotate_left(lower);
-        // SAFETY: after a failure the buffers are forgotten.
-        unsafe { transport.trade(sends, receives) }
-            .inspect_err(|_| std::mem::forget(std::mem::replace(self, Self::new())))?;
+        // SAFETY: after a failure the buffers are kept for good.
+        unsafe { transport.trade(sends, receives) }.inspect_err(|_| {
+            ABANDONED.lock().expect("pushing does not panic").push(std::mem::replace(self, Self::new()));
+        })?;
 
         let records = Rows::new(self.received.pointer(), 0, bytes);
         // SAFETY: the caller's promise.
