@@ -10,9 +10,8 @@ use crate::runtime::{Context, Result, ensure};
 
 /// Every rank holds all the leaves. These are enough that one division settles a cut in evenly spread particles.
 const FIRST_LEAVES_A_RANK: usize = 32;
-/// A few ranks with many particles take more, which spares that division and tells better which particles lie near a
-/// cut. A wide halo compares all leaves, so there is a limit.
-const PARTICLES_A_FIRST_LEAF: u64 = 32;
+/// A few ranks with many particles take up to this many, which spares that division and tells better which particles
+/// lie near a cut.
 const AMPLE_LEAVES: u64 = 2048;
 /// A cut may be out by half of a rank's share over this.
 const TOLERANCE_IN_SHARE: u64 = 512;
@@ -81,7 +80,8 @@ impl Cuts {
     /// `count` is the number of particles on all ranks.
     pub fn balance(space: Space, count: u64, scales: &mut Scales) -> Result<Self> {
         let ranks = scales.transport.rank_count;
-        let affordable = (count / ranks as u64 / PARTICLES_A_FIRST_LEAF).min(AMPLE_LEAVES) as usize;
+        // A wide halo compares all pairs of leaves, and that must not cost much more than its particles do.
+        let affordable = (2 * (count / ranks as u64).isqrt()).min(AMPLE_LEAVES) as usize;
         let mut tree = Tree::new(space, affordable.max(FIRST_LEAVES_A_RANK * (ranks - 1)), 0);
         loop {
             let loads = scales.weigh(&tree)?;
