@@ -63,6 +63,21 @@ CPU_TEST(domain_of_one_rank_makes_periodic_images) {
     CHECK_EQUAL(state.releases, 1);
 }
 
+CPU_TEST(domain_with_no_particles_takes_any_room) {
+    lone_rank state = {-1, 0};
+    const cellfold_transport transport = transport_of(&state, 1);
+    float xyz[2][3];
+    const cellfold_points none = {.size = sizeof none};
+    const cellfold_points room = {sizeof room, CELLFOLD_F32, 0, &xyz[0][0], &xyz[0][1], &xyz[0][2], 0};
+    cellfold_domain *domain;
+    CHECK_OK(cellfold_domain_create(context, &transport, NULL, &domain));
+    CHECK_OK(cellfold_domain_balance(domain, &none, NULL, NULL));
+    CHECK_OK(cellfold_domain_migrate(domain, &room, NULL, 0, 2));
+    CHECK_OK(cellfold_domain_find_halo(domain, &room, 1));
+    CHECK_OK(cellfold_domain_exchange(domain, &room, NULL, NULL, 0, 2));
+    cellfold_domain_destroy(domain);
+}
+
 CPU_TEST(domain_refuses_a_malformed_transport) {
     lone_rank state = {-1, 0};
     cellfold_transport transport = transport_of(&state, 1);

@@ -211,7 +211,7 @@ impl Domain {
             let points = read(context)?;
             let count = points.count();
             ensure!(count >= owned, InvalidArgument, "points.count is {count}; this rank owns {owned} particles");
-            cuts.check_points(&points)?;
+            cuts.check_points(&points.prefix(owned))?;
             facts.state_digest(Fact::Width, (width + 0.0).to_bits());
             Lending::find(context, cuts, rank, &points.prefix(owned), width)
         })?;

@@ -96,7 +96,7 @@ impl Particles<'_> {
     pub fn columns(&self, context: &Context, cuts: &Cuts, count: usize, facts: &mut Facts) -> Result<Vec<Rows>> {
         facts.state(Fact::Scalar, self.points.map_or(0, |points| points.scalar().bytes() as u32));
         facts.state_digest(Fact::Arrays, self.arrays.iter().map(|rows| rows.bytes).collect::<Vec<_>>());
-        self.points.iter().try_for_each(|points| cuts.check_points(points))?;
+        self.points.iter().try_for_each(|points| cuts.check_points(&points.prefix(count)))?;
         self.check(context, count)?;
         let positions = self.points.iter().flat_map(|points| Coordinates::of(points, cuts.dimensions()).columns());
         Ok(self.arrays.iter().copied().chain(positions).collect())
