@@ -91,6 +91,12 @@ typedef struct cellfold_lists cellfold_lists;
 typedef struct cellfold_neighbors cellfold_neighbors;
 
 /**
+ * Particles in host memory, split into compact chunks that each fit a budget with their halo. It owns its result, and
+ * the memory that chunks are streamed through.
+ */
+typedef struct cellfold_partition cellfold_partition;
+
+/**
  * Lists the nodes of pointer lists, and copies their fields to arrays and back. It owns its result and its scratch.
  */
 typedef struct cellfold_pointer_lists cellfold_pointer_lists;
@@ -794,6 +800,116 @@ typedef struct cellfold_neighbors_view {
 } cellfold_neighbors_view;
 
 /**
+ * What passes over the particles to partition them. The result is the same.
+ */
+typedef uint32_t cellfold_partition_method;
+
+/**
+ * The budget of a partition. Set `max_particles`, `max_bytes` or both.
+ */
+typedef struct cellfold_partition_options {
+    uint32_t size;
+    cellfold_partition_method method;
+    /**
+     * The most particles in a chunk, its halo included. It is never over 4,000,000,000.
+     */
+    uint64_t max_particles;
+    /**
+     * The most context memory for a stream: two chunks' positions, indices and arrays, and your scratch for one.
+     */
+    uint64_t max_bytes;
+    /**
+     * For `max_bytes`: the element sizes of all the inputs and outputs that you will stream, added up.
+     */
+    uint32_t array_bytes;
+    /**
+     * For `max_bytes`: what your callback takes for each particle of a chunk, such as a neighbor list.
+     */
+    uint32_t scratch_bytes;
+} cellfold_partition_options;
+
+/**
+ * A partition's result. It is in host memory, belongs to the partition, and holds until the next build.
+ */
+typedef struct cellfold_partition_view {
+    uint32_t size;
+    /**
+     * The one that the build took, or 0 if the result is empty.
+     */
+    cellfold_partition_method method;
+    /**
+     * The number of particles.
+     */
+    uint64_t count;
+    uint64_t chunk_count;
+    /**
+     * The particles in all halos.
+     */
+    uint64_t halo_count;
+    /**
+     * The particles in the largest chunk, its halo included.
+     */
+    uint64_t largest_count;
+    /**
+     * `count` indices from 0: each chunk's owned particles in turn.
+     */
+    const uint64_t *order;
+    /**
+     * After a build whose budget was too small, a `max_particles` that works. Otherwise 0.
+     */
+    uint64_t needed_particles;
+    /**
+     * Likewise a `max_bytes`.
+     */
+    uint64_t needed_bytes;
+} cellfold_partition_view;
+
+/**
+ * One chunk of a partition. Its arrays are in host memory, and hold as the view does. Indices count from 0.
+ */
+typedef struct cellfold_chunk {
+    uint32_t size;
+    /**
+     * The number of runs that make up `halo`. Each has one periodic image.
+     */
+    uint32_t run_count;
+    /**
+     * Its place among the chunks, from 0.
+     */
+    uint64_t number;
+    /**
+     * Never 0.
+     */
+    uint64_t owned_count;
+    uint64_t halo_count;
+    /**
+     * The owned particles, ascending.
+     */
+    const uint64_t *owned;
+    /**
+     * Every other particle, and every periodic image, within the halo distance of an owned one, and some that are a
+     * little further. Each run ascends.
+     */
+    const uint64_t *halo;
+    /**
+     * Where each run ends in `halo`.
+     */
+    const uint64_t *run_ends;
+    /**
+     * Three for each run: its particles lie at their positions wrapped into the box, plus `image . box.vectors`.
+     */
+    const int32_t *run_images;
+    /**
+     * The lower corner of a box along x, y and z that holds the owned particles, once they are wrapped.
+     */
+    double low[3];
+    /**
+     * Its upper corner.
+     */
+    double high[3];
+} cellfold_chunk;
+
+/**
  * Lists of your own structs, linked by pointers. All of it is in host memory, on either kind of context. Of a doubly
  * linked list, describe one direction.
  */
@@ -1086,6 +1202,85 @@ typedef struct cellfold_segments {
 } cellfold_segments;
 
 /**
+ * A chunk in context memory, for the length of one callback and of the work that it enqueues. Each array has
+ * `points->count` packed elements and is aligned to 32 bytes: the owned particles, and then the halo.
+ */
+typedef struct cellfold_chunk_arrays {
+    uint32_t size;
+    /**
+     * The length of `from` and of `to`.
+     */
+    uint32_t array_count;
+    /**
+     * Its number, counts and bounds.
+     */
+    const struct cellfold_chunk *chunk;
+    /**
+     * Wrapped into the box, with periodic images shifted, so use them with no box.
+     */
+    const struct cellfold_points *points;
+    /**
+     * Each particle's index in the host arrays, from 0.
+     */
+    const uint64_t *indices;
+    /**
+     * A host array with the chunk's part of each input, or NULL where an array has no `from`.
+     */
+    const void *const *from;
+    /**
+     * Likewise for the outputs, which start as zeros. Only the owned particles' results go back.
+     */
+    void *const *to;
+    /**
+     * The context's stream, on which the arrays are ready and the results are awaited. NULL on a CPU context.
+     */
+    void *stream;
+} cellfold_chunk_arrays;
+
+/**
+ * Works on one chunk, or enqueues that work. It returns 0, or anything else to stop the stream.
+ */
+typedef int (*cellfold_chunk_callback)(void *user, const struct cellfold_chunk_arrays *arrays);
+
+/**
+ * Hears that `done` of the `total` particles have their results in the host arrays. It returns 0, or anything else to
+ * cancel the stream.
+ */
+typedef int (*cellfold_progress_callback)(void *user, uint64_t done, uint64_t total);
+
+/**
+ * What a stream moves and calls.
+ */
+typedef struct cellfold_stream_job {
+    uint32_t size;
+    /**
+     * At most 4096.
+     */
+    uint32_t array_count;
+    /**
+     * Here their elements are in host memory, one for each point. `from` is an input and `to` an output; either may be
+     * NULL. An output overlaps neither the points nor another array, but they may be fields of the same structs.
+     */
+    const struct cellfold_array *arrays;
+    /**
+     * Required.
+     */
+    cellfold_chunk_callback process;
+    /**
+     * NULL, or called after each chunk.
+     */
+    cellfold_progress_callback progress;
+    /**
+     * The first argument of both.
+     */
+    void *user;
+    /**
+     * The chunk to start with, to resume a stream that stopped.
+     */
+    uint64_t first_chunk;
+} cellfold_stream_job;
+
+/**
  * A pointer, or an array of pointers, from your struct to others of its type.
  */
 typedef struct cellfold_pointer_field {
@@ -1236,6 +1431,21 @@ typedef struct cellfold_structure_view {
  * The Z curve: the bits of x, y and z in turn, from the highest.
  */
 #define CELLFOLD_CURVE_MORTON 1
+
+/**
+ * The faster for the number of particles and of the context's threads. The default.
+ */
+#define CELLFOLD_PARTITION_FASTER 0
+
+/**
+ * The context's threads alone.
+ */
+#define CELLFOLD_PARTITION_CPU 1
+
+/**
+ * The GPU, a piece at a time and within the budget. It needs a CUDA context.
+ */
+#define CELLFOLD_PARTITION_GPU 2
 
 #define CELLFOLD_OK 0
 
@@ -1683,6 +1893,49 @@ cellfold_status cellfold_neighbors_get_view(const struct cellfold_neighbors *nei
 cellfold_status cellfold_neighbors_bytes_held(const struct cellfold_neighbors *neighbors, uint64_t *bytes);
 
 /**
+ * Creates a partition whose chunks have a halo of this width; 0 is none. `options` is required. Waits.
+ */
+cellfold_status cellfold_partition_create(struct cellfold_context *context,
+                                          double halo,
+                                          const struct cellfold_partition_options *options,
+                                          struct cellfold_partition **partition);
+
+/**
+ * Frees the partition and its result. NULL is allowed. Never call it from the partition's own stream.
+ */
+void cellfold_partition_destroy(struct cellfold_partition *partition);
+
+/**
+ * Splits the points, which are in host memory on either kind of context and may number up to 2^44. A NULL `box` is
+ * open. Which chunk a point is in depends on neither the method, the threads nor the order of the points. Waits.
+ *
+ * A failure leaves an empty result. If the budget is too small, the status is `CELLFOLD_ERROR_LIMIT`, and the message
+ * and the view give one that works.
+ */
+cellfold_status cellfold_partition_build(struct cellfold_partition *partition,
+                                         const struct cellfold_points *points,
+                                         const struct cellfold_box *box);
+
+/**
+ * Fills `view`, whose `size` you set, for the last build.
+ */
+cellfold_status cellfold_partition_get_view(const struct cellfold_partition *partition,
+                                            struct cellfold_partition_view *view);
+
+/**
+ * Fills `chunk`, whose `size` you set, for the chunk with this number.
+ */
+cellfold_status cellfold_partition_get_chunk(const struct cellfold_partition *partition,
+                                             uint64_t number,
+                                             struct cellfold_chunk *chunk);
+
+/**
+ * Gives the bytes of context memory that the partition holds for streamed chunks. The result is in host memory and is
+ * not among them: it takes 8 bytes for each particle and for each halo particle.
+ */
+cellfold_status cellfold_partition_bytes_held(const struct cellfold_partition *partition, uint64_t *bytes);
+
+/**
  * Creates a handle with an empty result. Its work runs on the context's host threads, which
  * `cellfold_context_set_threads` sets for a CUDA context too; the context decides where the fields' arrays live.
  * Waits.
@@ -1808,6 +2061,20 @@ cellfold_status cellfold_sorter_bytes_held(const struct cellfold_sorter *sorter,
  * Never NULL. The library owns the text, which holds until this thread's next failed call.
  */
 const char *cellfold_last_error(void);
+
+/**
+ * Calls `job->process` for each chunk in turn, on this thread, and returns the owned particles' results to their places
+ * in the outputs. `points` are those of the build, in host memory. On the GPU, copies overlap with the work that the
+ * callback enqueues. A callback may use the context and its other handles, and read the partition. Waits.
+ *
+ * `complete` is NULL, or a host word that gets the number of the first chunk whose results have not arrived. Outputs of
+ * the chunks from there on are as they were, unless CUDA itself failed. If a callback stops the stream, the status is
+ * `CELLFOLD_ERROR_STOPPED`.
+ */
+cellfold_status cellfold_partition_stream(struct cellfold_partition *partition,
+                                          const struct cellfold_points *points,
+                                          const struct cellfold_stream_job *job,
+                                          uint64_t *complete);
 
 /**
  * Creates a handle for structs of this layout, with no result. Waits.

@@ -102,7 +102,7 @@ pub(super) fn read_element_bytes(name: &str, given: u32) -> Result<usize> {
     Ok(bytes)
 }
 
-fn read_array(name: &str, given: cellfold_array) -> Result<Array> {
+pub(super) fn read_array(name: &str, given: cellfold_array) -> Result<Array> {
     let bytes = read_element_bytes(name, given.element_bytes)?;
     let from = Rows::new(given.from.cast_mut().cast(), given.from_stride, bytes);
     let in_place = given.from == given.to && given.to_stride == 0;

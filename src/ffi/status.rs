@@ -1,8 +1,8 @@
 //! Statuses, and the message behind the last one.
 
 use crate::runtime::{ErrorKind, Result, panic};
-use std::cell::UnsafeCell;
-use std::ffi::c_char;
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::{CStr, c_char};
 
 /// `CELLFOLD_OK` or a `CELLFOLD_ERROR_*` value. Handles stay usable after any error but `CELLFOLD_ERROR_FATAL`.
 pub type cellfold_status = i32;
@@ -32,6 +32,7 @@ const MESSAGE_BYTES: usize = 768;
 thread_local! {
     // An array has no destructor, so it still works in `atexit` handlers and never pins the library in memory.
     static MESSAGE: UnsafeCell<[u8; MESSAGE_BYTES]> = const { UnsafeCell::new([0; MESSAGE_BYTES]) };
+    static FAILURES: Cell<u64> = const { Cell::new(0) };
 }
 
 /// The body of every fallible C function.
@@ -42,6 +43,7 @@ pub(super) fn guard(call: impl FnOnce() -> Result<()>) -> cellfold_status {
     message[..text.len()].copy_from_slice(text);
     // SAFETY: only this thread has the array, and Rust holds no reference to it.
     MESSAGE.with(|last| unsafe { last.get().write(message) });
+    FAILURES.set(FAILURES.get() + 1);
     match error.kind {
         ErrorKind::InvalidArgument => CELLFOLD_ERROR_ARGUMENT,
         ErrorKind::InvalidData => CELLFOLD_ERROR_DATA,
@@ -53,6 +55,14 @@ pub(super) fn guard(call: impl FnOnce() -> Result<()>) -> cellfold_status {
         ErrorKind::Internal => CELLFOLD_ERROR_INTERNAL,
         ErrorKind::Stopped => CELLFOLD_ERROR_STOPPED,
     }
+}
+
+/// What a callback returns, and the message of the last call that failed within it.
+pub(super) fn with_new_error<T>(callback: impl FnOnce() -> T) -> (T, Option<String>) {
+    let (before, answer) = (FAILURES.get(), callback());
+    // SAFETY: the message ends with a zero, and only this thread changes it.
+    let message = || unsafe { CStr::from_ptr(cellfold_last_error()) }.to_string_lossy().into_owned();
+    (answer, (FAILURES.get() != before).then(message))
 }
 
 /// What went wrong in this thread's last failed call: the argument or element at fault, its value, and the remedy.

@@ -9,6 +9,6 @@ pub mod layout;
 pub mod placing;
 mod points;
 
-pub use frame::{Frame, SimulationBox, dot};
+pub use frame::{Frame, SimulationBox, cross, dot};
 pub use grid::{Grid, Location};
 pub use points::{Points, Real, Scalar, describe_bad_point};

@@ -117,6 +117,18 @@ impl Points<'_> {
         self
     }
 
+    /// The points in `range`, which is no longer than a `u32` counts.
+    ///
+    /// # Safety
+    /// The promise made to [`new`](Self::new) covers them, though they may lie beyond its count.
+    pub unsafe fn window(mut self, range: Range<usize>) -> Self {
+        for axis in 0..self.dimensions() {
+            self.raw.axes[axis] = self.address(axis, range.start);
+        }
+        self.raw.count = range.len().try_into().expect("a short range");
+        self
+    }
+
     /// Point `index`, of points in host memory. In 2D its z is zero.
     #[inline(always)]
     pub fn get<T: Real>(&self, index: usize) -> [T; 3] {
@@ -187,7 +199,7 @@ impl Points<'_> {
 
     /// Whether a point's coordinates follow each other.
     #[inline(always)]
-    fn are_adjacent(&self) -> bool {
+    pub fn are_adjacent(&self) -> bool {
         let axes = &self.raw.axes[..self.dimensions()];
         axes.windows(2).all(|pair| pair[1] == pair[0].wrapping_add(self.scalar.bytes()))
     }

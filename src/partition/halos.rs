@@ -6,7 +6,6 @@ use super::job::{PartitionCells as Cells, PartitionClaim as Claim, PartitionLeaf
 use super::tree::Tree;
 use crate::runtime::{Executor, share};
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
 /// The part of a leaf that needs no halo.
 pub const NOBODY: u32 = u32::MAX;
@@ -61,23 +60,28 @@ fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize,
     claims.truncate(kept);
 }
 
+impl PartitionLeaf {
+    #[inline(always)]
+    pub fn may_claim(&self, spot: u32) -> bool {
+        self.spots >> (spot & 63) & 1 == 1
+    }
+}
+
 impl Halos {
     /// `parts` has the part of each leaf, or [`NOBODY`]. Only leaves that are `occupied` may be asked about.
     pub fn new(executor: &Executor, tree: &Tree, parts: &[u32], occupied: impl Fn(usize) -> bool + Sync) -> Self {
         let tasks = executor.threads_for(parts.len(), GRAIN);
-        let found = vec![OnceLock::new(); tasks];
-        executor.run(tasks, |task| {
+        let found = executor.map(tasks, |task| {
             let mut claims = Vec::new();
             for leaf in share(parts.len(), tasks, task).filter(|&leaf| occupied(leaf)) {
                 find_claims(tree, parts, leaf, &mut claims);
             }
             let mut groups = BTreeSet::new();
             groups.extend(claims.iter().map(|claim| claim.1));
-            found[task].get_or_init(|| (claims, groups));
+            (claims, groups)
         });
-        let found = || found.iter().map(|task| task.get().expect("every task has run"));
-        let groups = Vec::from_iter(found().flat_map(|(_, groups)| groups).copied().collect::<BTreeSet<_>>());
-        let mut pending = found().flat_map(|(claims, _)| claims).peekable();
+        let groups = Vec::from_iter(found.iter().flat_map(|(_, groups)| groups).copied().collect::<BTreeSet<_>>());
+        let mut pending = found.iter().flat_map(|(claims, _)| claims).peekable();
         let (mut leaves, mut claims) = (Vec::with_capacity(parts.len() + 1), Vec::new());
         for (leaf, &part) in parts.iter().chain(&[NOBODY]).enumerate() {
             let (first_claim, mut spots) = (u32::try_from(claims.len()).expect("fewer claims than bytes"), 0);
@@ -98,7 +102,7 @@ impl Halos {
     /// False for most particles that nobody needs.
     #[inline(always)]
     pub fn may_claim(&self, leaf: u32, spot: u32) -> bool {
-        self.leaves[leaf as usize].spots >> (spot & 63) & 1 == 1
+        self.leaves[leaf as usize].may_claim(spot)
     }
 
     /// Calls `visit` once with the number of each group that needs a particle, in ascending order.

@@ -3,7 +3,7 @@
 use crate::geometry::batch::{BATCH, Batch};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::placing::Placer;
-use crate::geometry::{Frame, Grid, Points, Real, Scalar, SimulationBox};
+use crate::geometry::{Frame, Grid, Points, Real, Scalar, SimulationBox, cross, dot};
 use crate::hilbert::Lattice;
 use crate::runtime::{Executor, Result, ensure};
 
@@ -74,6 +74,13 @@ impl Space {
 
     pub fn is_periodic(&self) -> bool {
         self.grid.axes.iter().any(|axis| axis.periodic == 1)
+    }
+
+    /// The move that takes a point one unit along this axis's normal, and nowhere along the others'.
+    pub fn edge_direction(&self, axis: usize) -> [f64; 3] {
+        let [own, next, last] = [0, 1, 2].map(|turn| self.grid.axes[(axis + turn) % 3].normal);
+        let edge = cross(next, last);
+        edge.map(|part| part / dot(own, edge))
     }
 
     /// Cubes of 2^this cells are between a quarter and half of the halo wide. Narrower ones tell little more about it.

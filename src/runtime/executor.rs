@@ -73,6 +73,13 @@ impl Executor {
         }
     }
 
+    /// Like [`run`](Self::run), but gives what each task returns.
+    pub fn map<T: Send + Sync>(&self, count: usize, task: impl Fn(usize) -> T + Sync) -> Vec<T> {
+        let results = Vec::from_iter((0..count).map(|_| OnceLock::new()));
+        self.run(count, |index| _ = results[index].set(task(index)));
+        results.into_iter().map(|result| result.into_inner().expect("every task has run")).collect()
+    }
+
     /// Calls `task` for each of as many equal parts of `0..count` as it [keeps threads busy](Self::threads_for).
     pub fn run_in_parts(&self, count: usize, grain: usize, task: impl Fn(Range<usize>) + Sync) {
         let parts = self.threads_for(count, grain);

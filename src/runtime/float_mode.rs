@@ -28,10 +28,11 @@ impl Drop for DefaultFloatMode {
 }
 
 /// Calls back into the host in its own mode, which the threads that it starts there inherit for good.
-pub(super) fn in_hosts_mode(callback: impl FnOnce()) {
+pub fn in_hosts_mode<T>(callback: impl FnOnce() -> T) -> T {
     register::write(HOSTS.get());
-    callback();
+    let answer = callback();
     register::write(register::DEFAULT);
+    answer
 }
 
 #[cfg(target_arch = "x86_64")]

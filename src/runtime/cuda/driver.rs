@@ -59,6 +59,13 @@ driver_functions! {
     cuStreamGetCtx(CUstream, *mut CUcontext);
     cuStreamIsCapturing(CUstream, *mut c_uint);
     cuStreamSynchronize(CUstream);
+    cuStreamCreate(*mut CUstream, c_uint);
+    cuStreamDestroy_v2(CUstream);
+    cuStreamWaitEvent(CUstream, sys::CUevent, c_uint);
+    cuEventCreate(*mut sys::CUevent, c_uint);
+    cuEventDestroy_v2(sys::CUevent);
+    cuEventRecord(sys::CUevent, CUstream);
+    cuEventSynchronize(sys::CUevent);
     cuThreadExchangeStreamCaptureMode(*mut sys::CUstreamCaptureMode);
     cuMemAlloc_v2(*mut *mut u8, usize);
     cuMemFree_v2(*mut u8);

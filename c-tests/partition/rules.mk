@@ -1,0 +1,1 @@
+build/c-tests/cuda: build/c-tests/partition/cloud.c.o

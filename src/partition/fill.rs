@@ -1,0 +1,126 @@
+//! Cuts the leaves, in their order along the curve, into chunks that fit a capacity with their halos.
+
+use super::census::Census;
+use super::halos::NOBODY;
+use std::collections::HashMap;
+
+/// The last chunks share what is left over, so that none is small.
+const EVENED_CHUNKS: usize = 8;
+const EVENING_TRIES: usize = 3;
+/// An estimate allows for this much more than an even spread within a leaf.
+const MARGIN: f32 = 1.125;
+
+/// How much of a leaf at a chunk's edge counts as halo.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caution {
+    /// The share of its spots that the chunk reaches. A chunk may turn out too large.
+    Estimate,
+    /// All of it.
+    Certain,
+}
+
+/// How much of a leaf, or of one image of it, a chunk holds.
+#[derive(Clone, Copy, Default)]
+struct Held {
+    spots: u64,
+    particles: u64,
+}
+
+/// Weighs a chunk as it grows.
+struct Scales<'a> {
+    census: &'a Census,
+    per_spot: Vec<f32>,
+    held: Vec<Held>,
+    touched: Vec<usize>,
+    held_images: HashMap<(usize, [i32; 3]), Held>,
+}
+
+#[derive(Clone, Copy)]
+struct Chunk {
+    first_leaf: usize,
+    size: u64,
+}
+
+impl<'a> Scales<'a> {
+    fn new(census: &'a Census, caution: Caution) -> Self {
+        let leaves = census.tree.leaves().iter().zip(&census.counts);
+        let per_spot = Vec::from_iter(leaves.map(|(leaf, &count)| match caution {
+            Caution::Estimate => MARGIN * count as f32 / leaf.spots(leaf.cells).count_ones() as f32,
+            Caution::Certain => f32::INFINITY,
+        }));
+        let held = vec![Held::default(); per_spot.len()];
+        Self { census, per_spot, held, touched: Vec::new(), held_images: HashMap::new() }
+    }
+
+    fn clear(&mut self) {
+        self.touched.drain(..).for_each(|leaf| self.held[leaf] = Held::default());
+        self.held_images.clear();
+    }
+
+    /// The particles that the chunk gains by owning this leaf too.
+    fn add(&mut self, leaf: usize) -> u64 {
+        let (Census { tree, counts, .. }, mut gain) = (self.census, 0);
+        tree.for_each_near(
+            leaf,
+            #[inline(always)]
+            |other, image, window| {
+                let (count, unmoved) = (counts[other], image[0] | image[1] | image[2] == 0);
+                let held =
+                    if unmoved { &mut self.held[other] } else { self.held_images.entry((other, image)).or_default() };
+                if held.particles == count {
+                    return;
+                }
+                if unmoved && held.spots == 0 {
+                    self.touched.push(other);
+                }
+                held.spots |= tree.leaves()[other].spots(window);
+                let likely = (held.spots.count_ones() as f32 * self.per_spot[other]) as i64;
+                let particles = count.min(likely as u64 + 1);
+                gain += particles - std::mem::replace(&mut held.particles, particles);
+            },
+        );
+        gain
+    }
+
+    /// Chunks from `first_leaf` on. Each ends when it is full, or when `is_enough(chunks, particles)` so far.
+    fn fill(&mut self, first_leaf: usize, capacity: u64, is_enough: impl Fn(u64, u64) -> bool) -> Vec<Chunk> {
+        let (census, mut chunks, mut total) = (self.census, Vec::<Chunk>::new(), 0);
+        for leaf in (first_leaf..census.counts.len()).filter(|&leaf| census.counts[leaf] > 0) {
+            let open = !chunks.is_empty() && !is_enough(chunks.len() as u64, total);
+            if let Some(last) = chunks.last_mut().filter(|_| open) {
+                let gain = self.add(leaf);
+                if last.size + gain <= capacity {
+                    (last.size, total) = (last.size + gain, total + gain);
+                    continue;
+                }
+            }
+            self.clear();
+            chunks.push(Chunk { first_leaf: leaf, size: self.add(leaf) });
+            total += chunks[chunks.len() - 1].size;
+        }
+        chunks
+    }
+}
+
+/// The chunk of each leaf, or [`NOBODY`] for an empty one. The census's need is within the capacity.
+pub fn fill(census: &Census, capacity: u64, caution: Caution) -> Vec<u32> {
+    let mut scales = Scales::new(census, caution);
+    let mut chunks = scales.fill(0, capacity, |_, _| false);
+    let kept = chunks.len().saturating_sub(EVENED_CHUNKS);
+    let (mut tail, wanted) = (chunks[kept..].to_vec(), (chunks.len() - kept) as u64);
+    for _ in (0..EVENING_TRIES).filter(|_| wanted > 1) {
+        let total: u64 = tail.iter().map(|chunk| chunk.size).sum();
+        tail = scales.fill(tail[0].first_leaf, capacity, |made, held| made < wanted && held * wanted >= total * made);
+        if tail.len() as u64 <= wanted {
+            chunks.splice(kept.., tail);
+            break;
+        }
+    }
+    let mut parts = vec![NOBODY; census.counts.len()];
+    let mut chunk = 0;
+    for (leaf, part) in parts.iter_mut().enumerate().filter(|&(leaf, _)| census.counts[leaf] > 0) {
+        chunk += usize::from(chunks.get(chunk + 1).is_some_and(|next| next.first_leaf == leaf));
+        *part = chunk as u32;
+    }
+    parts
+}
