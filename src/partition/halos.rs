@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 /// The part of a leaf that needs no halo.
 pub const NOBODY: u32 = u32::MAX;
-/// One group's claims on a leaf give way to the box around them when they are more than this.
+/// Past this many claims of one group on a leaf, another joins the one that it enlarges least.
 const MOST_CLAIMS: usize = 8;
 /// The leaves that are worth waking a thread for.
 const GRAIN: usize = 1 << 10;
@@ -29,7 +29,7 @@ pub struct Halos {
     pub(super) claims: Vec<Claim>,
 }
 
-/// Adds to `claims` those on one leaf, without the boxes that lie in another of their group.
+/// Adds to `claims` those on one leaf. Boxes of a group are joined where that adds no more than their own volume.
 fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize, Group, Cells)>) {
     let (first, own) = (claims.len(), tree.leaves()[leaf].cells);
     tree.for_each_near(leaf, |other, image, _| {
@@ -46,15 +46,11 @@ fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize,
         if claims[group_start].1 != group {
             group_start = kept;
         }
-        let earlier = &claims[group_start..kept];
-        if earlier.iter().any(|(_, _, larger)| larger.meet(cells) == cells) {
-            continue;
-        }
-        if earlier.len() == MOST_CLAIMS {
-            let around = earlier.iter().fold(cells, |around, (_, _, other)| around.hull(*other));
-            (claims[group_start].2, kept) = (around, group_start + 1);
-        } else {
-            (claims[kept], kept) = (claims[at], kept + 1);
+        let growth = |other: Cells| volume(&other.hull(cells)) - volume(&other);
+        let nearest = (group_start..kept).map(|earlier| (growth(claims[earlier].2), earlier)).min();
+        match nearest.filter(|&(growth, _)| growth <= volume(&cells) || kept - group_start == MOST_CLAIMS) {
+            Some((_, earlier)) => claims[earlier].2 = claims[earlier].2.hull(cells),
+            None => (claims[kept], kept) = (claims[at], kept + 1),
         }
     }
     claims.truncate(kept);
