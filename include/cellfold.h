@@ -26,6 +26,11 @@
 #define CELLFOLD_UNLISTED 4294967295
 
 /**
+ * A view's `pair_count` after a call that did not wait for the GPU. A kernel finds the number in `offsets`.
+ */
+#define CELLFOLD_PAIR_COUNT_UNKNOWN 18446744073709551615ull
+
+/**
  * The index that stands for NULL when indices count from 0. When they count from 1 it is 0.
  */
 #define CELLFOLD_NO_NODE 4294967295
@@ -751,9 +756,9 @@ typedef struct cellfold_neighbors_sets {
 } cellfold_neighbors_sets;
 
 /**
- * A neighbor list's result. The arrays are in context memory and belong to the list. A rebuild overwrites them and
- * may move them, so get the view again after one. Arrays that were not asked for are NULL; those of a list with no
- * entries may be.
+ * A neighbor list's result. The arrays are in context memory and belong to the list. A rebuild overwrites them.
+ * Without reserved room it may move them, so get the view again after one. Arrays that were not asked for are NULL;
+ * those of a list with no entries may be.
  */
 typedef struct cellfold_neighbors_view {
     uint32_t size;
@@ -770,7 +775,7 @@ typedef struct cellfold_neighbors_view {
      */
     cellfold_scalar scalar;
     /**
-     * The number of entries in all rows.
+     * The number of entries in all rows, or `CELLFOLD_PAIR_COUNT_UNKNOWN`.
      */
     uint64_t pair_count;
     /**
@@ -797,6 +802,18 @@ typedef struct cellfold_neighbors_view {
      * `i` and `j` for each entry.
      */
     const uint32_t *pairs;
+    /**
+     * A word that is 1 if the last build or update searched, and 0 if it kept the list.
+     */
+    const uint32_t *rebuilt;
+    /**
+     * A word that is 1 if the last search found more entries than were reserved, and so left every row empty.
+     */
+    const uint32_t *out_of_room;
+    /**
+     * The number of entries that the last search found.
+     */
+    const uint64_t *pairs_needed;
 } cellfold_neighbors_view;
 
 /**
@@ -1838,8 +1855,7 @@ cellfold_status cellfold_lists_get_counts(const struct cellfold_lists *lists,
 cellfold_status cellfold_lists_bytes_held(const struct cellfold_lists *lists, uint64_t *bytes);
 
 /**
- * Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL. On a CUDA
- * context this fails with `CELLFOLD_ERROR_UNAVAILABLE`.
+ * Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL.
  */
 cellfold_status cellfold_neighbors_create(struct cellfold_context *context,
                                           double cutoff,
@@ -1852,8 +1868,20 @@ cellfold_status cellfold_neighbors_create(struct cellfold_context *context,
 void cellfold_neighbors_destroy(struct cellfold_neighbors *neighbors);
 
 /**
+ * Fixes the list's room at `pair_count` entries, and makes room for `count` particles of this type in all sets. Builds
+ * and updates within that never move the result, and on the GPU neither allocate nor wait. One that finds more entries
+ * fails with `CELLFOLD_ERROR_MEMORY`. This waits, and empties the result.
+ */
+cellfold_status cellfold_neighbors_reserve(struct cellfold_neighbors *neighbors,
+                                           uint64_t count,
+                                           cellfold_scalar scalar,
+                                           uint64_t pair_count);
+
+/**
  * Finds the pairs. A NULL `box` is open, and `sets` may be NULL. The result is the same, bit for bit, on every run and
- * at any thread count. A failure leaves an empty result.
+ * at any thread count; the back ends find the same pairs, in an order of their own. A failure leaves an empty result.
+ * On the GPU this waits once, to size the result. With room reserved it does not, and what its kernels find is
+ * reported through the status word.
  */
 cellfold_status cellfold_neighbors_build(struct cellfold_neighbors *neighbors,
                                          const struct cellfold_points *points,
@@ -1863,7 +1891,7 @@ cellfold_status cellfold_neighbors_build(struct cellfold_neighbors *neighbors,
 /**
  * As `cellfold_neighbors_build`, but keeps the rows if they surely still hold every pair within the cutoff. Images,
  * vectors and distances are then brought up to date, also for particles that you wrapped. `rebuilt` is NULL, or a host
- * word that gets 1 or 0.
+ * word that gets 1 or 0, for which the call waits.
  */
 cellfold_status cellfold_neighbors_update(struct cellfold_neighbors *neighbors,
                                           const struct cellfold_points *points,
@@ -1873,7 +1901,7 @@ cellfold_status cellfold_neighbors_update(struct cellfold_neighbors *neighbors,
 
 /**
  * Sets the host word `stale` to 1 if an update with these arguments would rebuild, and otherwise to 0. It changes
- * nothing, so that MPI ranks can decide together.
+ * nothing, so that MPI ranks can decide together. Waits.
  */
 cellfold_status cellfold_neighbors_check(const struct cellfold_neighbors *neighbors,
                                          const struct cellfold_points *points,

@@ -21,7 +21,7 @@ static void check_cold_and_warm(cellfold_context *context, listing job) {
         CHECK_OK(run_listing(context, ours, &job, NULL));
         check_same_list(ours, cold);
     }
-    check_pairs(&job, ours, job.input.width, job.input.width);
+    check_pairs(context, &job, ours, job.input.width, job.input.width);
     cellfold_neighbors_destroy(ours), cellfold_neighbors_destroy(cold);
     cellfold_context_destroy(single);
 }

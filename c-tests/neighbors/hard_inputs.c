@@ -1,5 +1,6 @@
 /* Inputs at the edges, and those that are refused. */
 #include <math.h>
+#include <string.h>
 
 #include "listing.h"
 
@@ -11,10 +12,24 @@ static uint64_t check_every_way(cellfold_context *context, scene input) {
         job.options.half = way & 1, job.options.keep_images = way < 2;
         CHECK_EQUAL(check_listing(context, job) << job.options.half, count);
     }
+    if (!on_gpu() || input.count == 0) return count;
+    /* Again through the cell list: with ghosts that are copies of the points, and then with ghosts in one place. */
+    job = new_listing(input), job.ghosts = FEW_PARTICLES, job.input.count += job.ghosts;
+    job.input.positions = host_memory(job.input.count * sizeof *input.positions);
+    for (int way = 0; way < 2; way++) {
+        for (uint32_t i = 0; i < job.input.count; i++)
+            memcpy(job.input.positions[i], input.positions[way && i >= input.count ? 0 : i % input.count],
+                   sizeof *input.positions);
+        job.options.half = way;
+        cellfold_neighbors *neighbors = create_for_listing(context, &job);
+        CHECK_OK(run_listing(context, neighbors, &job, NULL));
+        check_against_cpu(context, &job, neighbors);
+        cellfold_neighbors_destroy(neighbors);
+    }
     return count;
 }
 
-CPU_TEST(neighbors_cutoff_is_strict_on_a_lattice) {
+TEST(neighbors_cutoff_is_strict_on_a_lattice) {
     for (int way = 0; way < 4; way++) {
         scene input = new_scene(way & 1 ? nextafter(1, 2) : 1, 125);
         input.scalar = way & 2 ? CELLFOLD_F32 : CELLFOLD_F64;
@@ -25,7 +40,7 @@ CPU_TEST(neighbors_cutoff_is_strict_on_a_lattice) {
     }
 }
 
-CPU_TEST(neighbors_on_faces_and_in_small_boxes) {
+TEST(neighbors_on_faces_and_in_small_boxes) {
     scene faces = new_scene(1, 4), slab = new_scene(15, 2), lone = new_scene(1.5, 1);
     orthogonal_box(&faces, 10, 75, 75, 1);
     faces.positions[0][0] = -5e-16, faces.positions[1][0] = 10, faces.positions[2][0] = -0.3;
@@ -41,7 +56,7 @@ CPU_TEST(neighbors_on_faces_and_in_small_boxes) {
     CHECK_EQUAL(check_every_way(context, new_scene(1, crowd)), crowd * (crowd - 1));
 }
 
-CPU_TEST(neighbors_far_from_the_origin) {
+TEST(neighbors_far_from_the_origin) {
     const double parked[] = {0, 1e16, 1e300};
     for (int way = 0; way < 3; way++) {
         scene input = new_scene(0.01, 100);
@@ -57,14 +72,14 @@ static void check_refused(cellfold_context *context, listing job, cellfold_statu
     listing good = new_listing(new_scene(job.input.width, 3));
     CHECK_OK(run_listing(context, neighbors, &good, NULL));
     CHECK_FAILS(run_listing(context, neighbors, &job, NULL), status, words);
-    const cellfold_neighbors_view view = neighbors_view(neighbors);
+    const cellfold_neighbors_view view = fetch_neighbors(context, neighbors);
     CHECK(view.row_count == 0 && view.pair_count == 0 && view.offsets[0] == 0);
     CHECK_OK(run_listing(context, neighbors, &good, NULL));
     CHECK_EQUAL(neighbors_view(neighbors).pair_count, 6 >> job.options.half);
     cellfold_neighbors_destroy(neighbors);
 }
 
-CPU_TEST(neighbors_refuse_bad_input) {
+TEST(neighbors_refuse_bad_input) {
     const double cutoffs[] = {0, -1, NAN, INFINITY};
     cellfold_neighbors *neighbors;
     for (int c = 0; c < 4; c++)
@@ -73,21 +88,26 @@ CPU_TEST(neighbors_refuse_bad_input) {
     const cellfold_neighbors_options options = {.size = sizeof options, .skin = -1};
     CHECK_FAILS(cellfold_neighbors_create(context, 1, &options, &neighbors), CELLFOLD_ERROR_ARGUMENT, "skin is -1");
 
-    listing job = new_listing(new_scene(1, 10));
-    orthogonal_box(&job.input, 4, 4, 4, 1);
-    job.input.positions[7][1] = 1e11;
-    check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
-    job.input.positions[7][1] = NAN;
-    check_refused(context, job, CELLFOLD_ERROR_DATA, "point 7");
-    job.two_sets = 1, job.others = 5;
-    check_refused(context, job, CELLFOLD_ERROR_DATA, "in sets.others, point 2");
+    listing job;
+    for (uint32_t count = 10; count < 2 * FEW_PARTICLES; count += FEW_PARTICLES) {
+        job = new_listing(new_scene(1, count));
+        orthogonal_box(&job.input, 4, 4, 4, 1);
+        job.input.positions[7][1] = 1e11;
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
+        job.input.positions[7][1] = 4.0 * ((1 << 30) - 100);
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
+        job.input.positions[7][1] = NAN;
+        check_refused(context, job, CELLFOLD_ERROR_DATA, "point 7");
+        job.two_sets = 1, job.others = count - 5;
+        check_refused(context, job, CELLFOLD_ERROR_DATA, "in sets.others, point 2");
+    }
     job.options.half = 1;
     check_refused(context, job, CELLFOLD_ERROR_ARGUMENT, "half list");
     job = new_listing(new_scene(1, 10)), job.ghosts = 11;
     check_refused(context, job, CELLFOLD_ERROR_ARGUMENT, "owned_count");
 }
 
-CPU_TEST(neighbors_refuse_a_cutoff_in_the_wrong_unit) {
+TEST(neighbors_refuse_a_cutoff_in_the_wrong_unit) {
     listing job = new_listing(new_scene(900, 1000));
     orthogonal_box(&job.input, 1, 1, 1, 1);
     check_refused(context, job, CELLFOLD_ERROR_MEMORY, "check the cutoff's unit");

@@ -19,6 +19,38 @@ cellfold_neighbors_view neighbors_view(const cellfold_neighbors *neighbors) {
     return view;
 }
 
+cellfold_neighbors_view fetch_neighbors(cellfold_context *context, const cellfold_neighbors *neighbors) {
+    cellfold_neighbors_view view = neighbors_view(neighbors);
+    view.offsets = to_host(context, view.offsets, 8 * ((size_t)view.row_count + 1));
+    view.rebuilt = to_host(context, view.rebuilt, 4), view.out_of_room = to_host(context, view.out_of_room, 4);
+    view.pairs_needed = to_host(context, view.pairs_needed, 8);
+    if (on_gpu() && view.pair_count == CELLFOLD_PAIR_COUNT_UNKNOWN)
+        view.pair_count = view.offsets[view.row_count] - view.index_base;
+    const size_t count = view.pair_count, scalar = view.scalar == CELLFOLD_F32 ? 4 : 8;
+    if (view.indices) view.indices = to_host(context, view.indices, 4 * count);
+    if (view.images) view.images = to_host(context, view.images, 12 * count);
+    if (view.vectors) view.vectors = to_host(context, view.vectors, 3 * scalar * count);
+    if (view.distances) view.distances = to_host(context, view.distances, scalar * count);
+    if (view.pairs) view.pairs = to_host(context, view.pairs, 8 * count);
+    return view;
+}
+
+listing random_listing(int seed, uint32_t max_count) {
+    uint64_t random = mix(seed);
+    listing job = new_listing(new_scene(random_between(&random, 0.1, 10), 0));
+    job.input.options.cell_counts[0] = 0;
+    redraw_scene(&job.input, seed, max_count);
+    if (job.input.count < 30 && seed % 2) job.input.width *= 2.5;
+    cellfold_neighbors_options *options = &job.options;
+    uint32_t *flags[] = {&options->index_base,   &options->half,           &options->sorted,    &options->keep_images,
+                         &options->keep_vectors, &options->keep_distances, &options->keep_pairs};
+    for (int flag = 0; flag < 7; flag++) *flags[flag] = random_below(&random, flag == 4 || flag == 5 ? 4 : 2) == 1;
+    job.two_sets = !options->half && random_below(&random, 3) == 0;
+    if (job.two_sets) job.others = random_below(&random, job.input.count + 1);
+    if (random_below(&random, 3) == 0) job.ghosts = random_below(&random, job.input.count - job.others + 1);
+    return job;
+}
+
 cellfold_status run_listing(cellfold_context *context, cellfold_neighbors *neighbors, const listing *job,
                             uint32_t *rebuilt) {
     scene first = job->input, second = job->input;
@@ -27,7 +59,7 @@ cellfold_status run_listing(cellfold_context *context, cellfold_neighbors *neigh
     const cellfold_box *box = first.box.size ? &first.box : NULL;
     const cellfold_neighbors_sets sets = {sizeof sets, job->ghosts > 0, job->ghosts ? first.count - job->ghosts : 0,
                                           job->two_sets ? &others : NULL};
-    if (!rebuilt) return cellfold_neighbors_build(neighbors, &points, box, &sets);
+    if (!rebuilt) return settled(context, cellfold_neighbors_build(neighbors, &points, box, &sets));
     uint32_t stale;
     CHECK_OK(cellfold_neighbors_check(neighbors, &points, box, &sets, &stale));
     const cellfold_status status = cellfold_neighbors_update(neighbors, &points, box, &sets, rebuilt);
@@ -100,9 +132,10 @@ static void check_row(const listing *job, const cellfold_neighbors_view *view, u
     }
 }
 
-void check_pairs(const listing *job, const cellfold_neighbors *neighbors, double within, double beyond) {
+void check_pairs(cellfold_context *context, const listing *job, const cellfold_neighbors *neighbors, double within,
+                 double beyond) {
     const scene *input = &job->input;
-    const cellfold_neighbors_view view = neighbors_view(neighbors);
+    const cellfold_neighbors_view view = fetch_neighbors(context, neighbors);
     CHECK_EQUAL(view.row_count, input->count - job->others - job->ghosts);
     CHECK_EQUAL(view.offsets[0], job->options.index_base);
     CHECK_EQUAL(view.offsets[view.row_count] - view.offsets[0], view.pair_count);
@@ -132,8 +165,45 @@ uint64_t check_listing(cellfold_context *context, listing job) {
     cellfold_neighbors *neighbors = create_for_listing(context, &job);
     const double radius = job.input.width + job.options.skin;
     CHECK_OK(run_listing(context, neighbors, &job, NULL));
-    check_pairs(&job, neighbors, radius, radius);
+    check_pairs(context, &job, neighbors, radius, radius);
     const uint64_t count = neighbors_view(neighbors).pair_count;
     cellfold_neighbors_destroy(neighbors);
     return count;
+}
+
+static uint64_t hash_entry(const cellfold_neighbors_view *view, uint64_t at) {
+    const size_t scalar = view->scalar == CELLFOLD_F32 ? 4 : 8, bytes[] = {4, 12, 3 * scalar, scalar, 8};
+    const void *arrays[] = {view->indices, view->images, view->vectors, view->distances, view->pairs};
+    uint64_t hash = 0;
+    for (int array = 0; array < 5; array++) {
+        for (size_t byte = 0; arrays[array] && byte < bytes[array]; byte += 4) {
+            uint32_t word;
+            memcpy(&word, (const char *)arrays[array] + at * bytes[array] + byte, 4);
+            hash = mix(hash + word);
+        }
+    }
+    return hash;
+}
+
+uint64_t check_against_cpu(cellfold_context *context, const listing *job, const cellfold_neighbors *neighbors) {
+    const size_t mark = begin_scope();
+    cellfold_context *cpu;
+    CHECK_OK(cellfold_context_create_cpu(1, &cpu));
+    cellfold_neighbors *reference = create_for_listing(cpu, job);
+    CHECK_OK(run_listing(cpu, reference, job, NULL));
+    const cellfold_neighbors_view got = fetch_neighbors(context, neighbors), wanted = neighbors_view(reference);
+    CHECK_EQUAL(got.row_count, wanted.row_count);
+    CHECK_BYTES(got.offsets, wanted.offsets, 8 * ((size_t)got.row_count + 1));
+    CHECK_EQUAL(got.pair_count, wanted.pair_count);
+    if (job->options.sorted && got.pair_count) CHECK_BYTES(got.indices, wanted.indices, 4 * got.pair_count);
+    for (uint64_t row = 0, at = 0; row < got.row_count; row++) {
+        uint64_t difference = 0;
+        for (; at < got.offsets[row + 1] - got.index_base; at++)
+            difference += hash_entry(&got, at) - hash_entry(&wanted, at);
+        if (difference) fail_test(__FILE__, __LINE__, "row %u differs from the CPU's", (unsigned)row);
+    }
+    cellfold_neighbors_destroy(reference);
+    end_scope(mark);
+    cellfold_context_destroy(cpu);
+    return got.pair_count;
 }

@@ -5,23 +5,7 @@
 #include "listing.h"
 #include "support/real_systems.h"
 
-static listing random_listing(int seed, uint32_t max_count) {
-    uint64_t random = mix(seed);
-    listing job = new_listing(new_scene(random_between(&random, 0.1, 10), 0));
-    job.input.options.cell_counts[0] = 0;
-    redraw_scene(&job.input, seed, max_count);
-    if (job.input.count < 30 && seed % 2) job.input.width *= 2.5;
-    cellfold_neighbors_options *options = &job.options;
-    uint32_t *flags[] = {&options->index_base,   &options->half,           &options->sorted,    &options->keep_images,
-                         &options->keep_vectors, &options->keep_distances, &options->keep_pairs};
-    for (int flag = 0; flag < 7; flag++) *flags[flag] = random_below(&random, flag == 4 || flag == 5 ? 4 : 2) == 1;
-    job.two_sets = !options->half && random_below(&random, 3) == 0;
-    if (job.two_sets) job.others = random_below(&random, job.input.count + 1);
-    if (random_below(&random, 3) == 0) job.ghosts = random_below(&random, job.input.count - job.others + 1);
-    return job;
-}
-
-CPU_TEST(neighbors_match_all_pairs) {
+TEST(neighbors_match_all_pairs) {
     for (int seed = 0; seed < (quick_run() ? 20 : 400); seed++) {
         const size_t mark = begin_scope();
         check_listing(context, random_listing(seed, quick_run() ? 60 : seed % 10 ? 150 : 600));
@@ -29,21 +13,24 @@ CPU_TEST(neighbors_match_all_pairs) {
     }
 }
 
-CPU_TEST(neighbors_of_real_systems_have_the_known_counts_at_any_thread_count) {
+TEST(neighbors_of_real_systems_have_the_known_counts_and_repeat) {
     cellfold_context *single;
     CHECK_OK(cellfold_context_create_cpu(1, &single));
+    cellfold_context *other = on_gpu() ? context : single;
     for (int which = quick_run() ? 2 : 0; which < REAL_SYSTEM_COUNT; which++) {
         listing job = new_listing(real_scene(which));
         job.options.keep_images = 0;
         for (job.options.half = 0; job.options.half < 2; job.options.half++) {
-            cellfold_neighbors *ours = create_for_listing(context, &job), *again = create_for_listing(single, &job);
-            CHECK_OK(run_listing(context, ours, &job, NULL));
-            CHECK_OK(run_listing(context, again, &job, NULL));
-            const cellfold_neighbors_view got = neighbors_view(ours), wanted = neighbors_view(again);
-            CHECK_EQUAL(got.pair_count, real_system_at(which).pairs >> job.options.half);
+            const size_t mark = begin_scope();
+            cellfold_neighbors *ours = create_for_listing(context, &job), *again = create_for_listing(other, &job);
+            CHECK_OK(run_listing(other, again, &job, NULL));
+            for (int run = 0; run < 2; run++) CHECK_OK(run_listing(context, ours, &job, NULL));
+            const cellfold_neighbors_view got = fetch_neighbors(context, ours), wanted = fetch_neighbors(other, again);
+            CHECK_EQUAL(check_against_cpu(context, &job, ours), real_system_at(which).pairs >> job.options.half);
             CHECK_BYTES(got.offsets, wanted.offsets, 8 * (got.row_count + 1));
             CHECK_BYTES(got.indices, wanted.indices, 4 * got.pair_count);
             cellfold_neighbors_destroy(ours), cellfold_neighbors_destroy(again);
+            end_scope(mark);
         }
     }
     cellfold_context_destroy(single);
@@ -65,18 +52,23 @@ static void take_step(scene *input, uint64_t *random, double strain, double move
     round_scene(input);
 }
 
-CPU_TEST(neighbors_updates_miss_no_pair) {
+TEST(neighbors_updates_miss_no_pair) {
     uint32_t steps = 0, rebuilds = 0, rebuilt;
     for (int seed = 0; seed < (quick_run() ? 5 : 60); seed++) {
         const size_t mark = begin_scope();
         uint64_t random = seed;
         listing job = random_listing(1000 + seed, quick_run() ? 30 : 100);
+        if (seed % 5 == 4) {
+            fill_scene(&job.input, seed / 5 % BOX_KIND_COUNT,
+                       (particle_system){SHUFFLED, FEW_PARTICLES + 100, seed, {9, 5 + seed % 20, 4}});
+            job.others = job.two_sets ? 1000 : 0, job.ghosts = job.input.count - job.others - 12;
+        }
         job.options.skin = 0.2 * job.input.width;
         cellfold_neighbors *neighbors = create_for_listing(context, &job);
         for (int step = 0; step < 12; step++, steps++, rebuilds += rebuilt) {
             CHECK_OK(run_listing(context, neighbors, &job, &rebuilt));
             const double radius = job.input.width + job.options.skin;
-            check_pairs(&job, neighbors, rebuilt ? radius : job.input.width, rebuilt ? radius : INFINITY);
+            check_pairs(context, &job, neighbors, rebuilt ? radius : job.input.width, rebuilt ? radius : INFINITY);
             take_step(&job.input, &random, seed % 2 ? 0.01 : 0, 0.1 * job.options.skin);
         }
         cellfold_neighbors_destroy(neighbors);
@@ -85,7 +77,7 @@ CPU_TEST(neighbors_updates_miss_no_pair) {
     CHECK(rebuilds > steps / 12 && rebuilds < steps / 2);
 }
 
-CPU_TEST(neighbors_rebuild_when_they_must_and_only_then) {
+TEST(neighbors_rebuild_when_they_must_and_only_then) {
     listing job = new_listing(new_scene(1, 3));
     orthogonal_box(&job.input, 10, 10, 10, 1);
     job.options.skin = 0.5;
@@ -105,7 +97,7 @@ CPU_TEST(neighbors_rebuild_when_they_must_and_only_then) {
         job.input.count = steps[step].count, job.input.box.vectors[0][0] = steps[step].side;
         CHECK_OK(run_listing(context, neighbors, &job, &rebuilt));
         CHECK_EQUAL(rebuilt, steps[step].rebuilt);
-        check_pairs(&job, neighbors, 1, INFINITY);
+        check_pairs(context, &job, neighbors, 1, INFINITY);
     }
     cellfold_neighbors_destroy(neighbors);
 }

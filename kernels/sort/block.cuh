@@ -36,15 +36,6 @@ __device__ inline u32 block_exclusive_sum(u32 value) {
 __device__ inline u32 bit_width(u32 value) { return 32 - __clz(value); }
 __device__ inline u32 bit_width(u64 value) { return 64 - __clzll(value); }
 
-__device__ inline u32 warp_greatest(u32 value) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(ALL_LANES, value);
-#else
-    for (u32 step = WARP / 2; step; step /= 2) value = max(value, __shfl_xor_sync(ALL_LANES, value, step));
-    return value;
-#endif
-}
-
 __device__ inline u64 warp_greatest(u64 value) {
     u32 high = warp_greatest(u32(value >> 32));
     return u64(high) << 32 | warp_greatest(value >> 32 == high ? u32(value) : 0);

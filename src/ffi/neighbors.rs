@@ -2,11 +2,16 @@
 
 use super::arguments::{create, destroy, flag, handle, handle_mut, read_struct_or_zeros, write, write_struct};
 use super::context::{cellfold_context, read_context};
-use super::geometry::{cellfold_box, cellfold_points, cellfold_scalar, read_box, read_points, scalar_code};
+use super::geometry::{
+    cellfold_box, cellfold_points, cellfold_scalar, read_box, read_points, read_scalar, scalar_code,
+};
 use super::status::{cellfold_status, guard};
-use crate::neighbors::{Input, NeighborList, Options};
+use crate::neighbors::{Input, NeighborList, Options, in_others};
 use crate::runtime::{Context, Result, checked_index_base, ensure};
 use std::ffi::c_void;
+
+/// A view's `pair_count` after a call that did not wait for the GPU. A kernel finds the number in `offsets`.
+pub const CELLFOLD_PAIR_COUNT_UNKNOWN: u64 = 0xffff_ffff_ffff_ffff;
 
 /// A neighbor list: for each particle, the others within a cutoff. It owns its result and its scratch.
 pub struct cellfold_neighbors(NeighborList);
@@ -50,9 +55,9 @@ pub struct cellfold_neighbors_sets {
     pub others: *const cellfold_points,
 }
 
-/// A neighbor list's result. The arrays are in context memory and belong to the list. A rebuild overwrites them and
-/// may move them, so get the view again after one. Arrays that were not asked for are NULL; those of a list with no
-/// entries may be.
+/// A neighbor list's result. The arrays are in context memory and belong to the list. A rebuild overwrites them.
+/// Without reserved room it may move them, so get the view again after one. Arrays that were not asked for are NULL;
+/// those of a list with no entries may be.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct cellfold_neighbors_view {
@@ -63,7 +68,7 @@ pub struct cellfold_neighbors_view {
     pub index_base: u32,
     /// The type of `vectors` and `distances`, which is that of the points.
     pub scalar: cellfold_scalar,
-    /// The number of entries in all rows.
+    /// The number of entries in all rows, or `CELLFOLD_PAIR_COUNT_UNKNOWN`.
     pub pair_count: u64,
     /// `row_count + 1` values. Particle `i` has entries `offsets[i]` up to `offsets[i + 1]` of the arrays below.
     pub offsets: *const u64,
@@ -77,10 +82,15 @@ pub struct cellfold_neighbors_view {
     pub distances: *const c_void,
     /// `i` and `j` for each entry.
     pub pairs: *const u32,
+    /// A word that is 1 if the last build or update searched, and 0 if it kept the list.
+    pub rebuilt: *const u32,
+    /// A word that is 1 if the last search found more entries than were reserved, and so left every row empty.
+    pub out_of_room: *const u32,
+    /// The number of entries that the last search found.
+    pub pairs_needed: *const u64,
 }
 
-/// Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL. On a CUDA
-/// context this fails with `CELLFOLD_ERROR_UNAVAILABLE`.
+/// Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_create(
     context: *mut cellfold_context,
@@ -115,6 +125,22 @@ pub unsafe extern "C" fn cellfold_neighbors_destroy(neighbors: *mut cellfold_nei
     unsafe { destroy(neighbors) }
 }
 
+/// Fixes the list's room at `pair_count` entries, and makes room for `count` particles of this type in all sets. Builds
+/// and updates within that never move the result, and on the GPU neither allocate nor wait. One that finds more entries
+/// fails with `CELLFOLD_ERROR_MEMORY`. This waits, and empties the result.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cellfold_neighbors_reserve(
+    neighbors: *mut cellfold_neighbors,
+    count: u64,
+    scalar: cellfold_scalar,
+    pair_count: u64,
+) -> cellfold_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        handle_mut("neighbors", neighbors)?.0.reserve(count, read_scalar("scalar", scalar)?, pair_count)
+    })
+}
+
 /// # Safety
 /// The pointers are null or as the header describes them.
 unsafe fn read_input<'a>(
@@ -135,10 +161,7 @@ unsafe fn read_input<'a>(
         let others = (!others.is_null()).then(|| read_points(context, others)).transpose();
         Ok(Input {
             points: read_points(context, points)?,
-            others: others.map_err(|mut cause| {
-                cause.message.insert_str(0, "in sets.others, ");
-                cause
-            })?,
+            others: others.map_err(in_others)?,
             owned_count: applies.then_some(owned_count),
             simulation_box: read_box(given_box)?,
         })
@@ -146,7 +169,9 @@ unsafe fn read_input<'a>(
 }
 
 /// Finds the pairs. A NULL `box` is open, and `sets` may be NULL. The result is the same, bit for bit, on every run and
-/// at any thread count. A failure leaves an empty result.
+/// at any thread count; the back ends find the same pairs, in an order of their own. A failure leaves an empty result.
+/// On the GPU this waits once, to size the result. With room reserved it does not, and what its kernels find is
+/// reported through the status word.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_build(
     neighbors: *mut cellfold_neighbors,
@@ -159,13 +184,13 @@ pub unsafe extern "C" fn cellfold_neighbors_build(
         let list = &mut handle_mut("neighbors", neighbors)?.0;
         read_input(list.context(), points, r#box, sets)
             .and_then(|input| list.build(&input))
-            .inspect_err(|_| list.clear())
+            .inspect_err(|_| drop(list.clear()))
     })
 }
 
 /// As `cellfold_neighbors_build`, but keeps the rows if they surely still hold every pair within the cutoff. Images,
 /// vectors and distances are then brought up to date, also for particles that you wrapped. `rebuilt` is NULL, or a host
-/// word that gets 1 or 0.
+/// word that gets 1 or 0, for which the call waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_update(
     neighbors: *mut cellfold_neighbors,
@@ -177,14 +202,15 @@ pub unsafe extern "C" fn cellfold_neighbors_update(
     // SAFETY: the header's contract.
     guard(|| unsafe {
         let list = &mut handle_mut("neighbors", neighbors)?.0;
-        let outcome = read_input(list.context(), points, r#box, sets).and_then(|input| list.update(&input));
-        let did = outcome.inspect_err(|_| list.clear())?;
+        let outcome =
+            read_input(list.context(), points, r#box, sets).and_then(|input| list.update(&input, !rebuilt.is_null()));
+        let did = outcome.inspect_err(|_| drop(list.clear()))?;
         if rebuilt.is_null() { Ok(()) } else { write("rebuilt", rebuilt, did.into()) }
     })
 }
 
 /// Sets the host word `stale` to 1 if an update with these arguments would rebuild, and otherwise to 0. It changes
-/// nothing, so that MPI ranks can decide together.
+/// nothing, so that MPI ranks can decide together. Waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_check(
     neighbors: *const cellfold_neighbors,
@@ -214,13 +240,16 @@ pub unsafe extern "C" fn cellfold_neighbors_get_view(
             row_count: result.rows as u32,
             index_base: result.index_base,
             scalar: scalar_code(result.scalar),
-            pair_count: result.entries as u64,
+            pair_count: result.entries.map_or(CELLFOLD_PAIR_COUNT_UNKNOWN, |entries| entries as u64),
             offsets: result.offsets,
             indices: result.indices,
             images: result.images,
             vectors: result.vectors.cast(),
             distances: result.distances.cast(),
             pairs: result.pairs,
+            rebuilt: result.rebuilt,
+            out_of_room: result.out_of_room,
+            pairs_needed: result.pairs_needed,
         };
         write_struct("view", view, filled)
     })

@@ -1,14 +1,14 @@
 //! The periodic part of a box, which is all that pairs depend on, and how it changes between steps.
 
-use super::Plan;
+use super::job::{MAX_JUMP, Setting};
+use super::{MARGIN, Plan, Shape};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Frame, SimulationBox, dot};
 use crate::runtime::Result;
 use std::array::from_fn;
 use std::f64::consts::PI;
 
-/// Leaves room in an i32 for the difference of two particles' images, and for the boxes that a cutoff spans.
-pub const MAX_IMAGE: i32 = (1 << 30) - 4096;
+pub use super::job::MAX_IMAGE;
 
 #[derive(Clone, Copy)]
 pub struct Lattice {
@@ -45,6 +45,33 @@ impl Lattice {
     pub fn separation(&self, from: [f64; 3], to: [f64; 3], image: [i32; 3]) -> [f64; 3] {
         let shift = self.shift(image);
         from_fn(|part| (to[part] - from[part]) + shift[part])
+    }
+
+    pub fn setting(&self, shape: &Shape) -> Setting {
+        let SimulationBox { origin, vectors, periodic } = self.fitted;
+        Setting {
+            rows: shape.rows as u32,
+            count: shape.count() as u32,
+            first_neighbor: shape.first_neighbor() as u32,
+            dimensions: shape.dimensions as u32,
+            scalar_bytes: shape.scalar.bytes() as u32,
+            periodic: periodic.map(u32::from),
+            origin,
+            vectors,
+            basis: self.basis,
+            duals: self.duals,
+        }
+    }
+
+    /// How many boxes `radius` spans along each periodic axis.
+    pub fn spread(&self, radius: f64) -> [f64; 3] {
+        let height = |axis: usize| dot(self.normals[axis], self.basis[axis]);
+        from_fn(|axis| if self.fitted.periodic[axis] { radius / height(axis) } else { 0.0 })
+    }
+
+    /// How many cells to either side can hold a neighbor.
+    pub fn reach(&self, radius: f64) -> [u32; 3] {
+        self.spread(radius * (1.0 + MARGIN / 2.0)).map(|boxes| (boxes.ceil() as u32).max(1))
     }
 
     /// At least the diameter of the periodic cell.
@@ -117,6 +144,7 @@ impl Deformation {
         let jump: [i32; 3] = from_fn(|axis| if lattice.fitted.periodic[axis] { boxes(axis) } else { 0 });
         let rest = lattice.separation(displacement, [0.0; 3], jump);
         // Longer jumps could take an image out of an i32; a rebuild finds out.
-        (dot(rest, rest) <= self.slack_squared && jump.iter().all(|boxes| boxes.unsigned_abs() <= 1024)).then_some(jump)
+        (dot(rest, rest) <= self.slack_squared && jump.iter().all(|boxes| boxes.unsigned_abs() <= MAX_JUMP))
+            .then_some(jump)
     }
 }

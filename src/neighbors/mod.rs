@@ -1,15 +1,58 @@
 //! Neighbor lists: the contract, and the planning that does not depend on the back end.
 
 mod cpu;
+mod cuda;
+mod job;
 mod lattice;
+mod list;
 mod memory;
+mod outputs;
 
+pub use list::NeighborList;
 pub use memory::Allowance;
 
-use crate::geometry::{Points, Scalar, SimulationBox};
-use crate::runtime::{Buffer, Context, Result, checked_count, ensure};
-use lattice::{Deformation, Lattice};
-use std::sync::Arc;
+use crate::cells;
+use crate::geometry::bounds::Bounds;
+use crate::geometry::{Points, Scalar, SimulationBox, describe_bad_point};
+use crate::runtime::{Error, Fault, FaultSource, Result, checked_count, ensure, error};
+use job::{MAX_SORTED_ROW, NEIGHBORS_BAD_OTHER, NEIGHBORS_BAD_POINT};
+use job::{NEIGHBORS_LONG_ROW, NEIGHBORS_OUT_OF_ROOM, NEIGHBORS_TOO_MANY};
+use lattice::Lattice;
+use outputs::Outputs;
+
+/// Cells are wider than the radius by this share, so that rounding cannot put a pair two cells apart.
+const MARGIN: f64 = 1e-6;
+
+/// The lowest id, so that its word on a bad point, which names the set, wins over the cell list's.
+static FAULTS: FaultSource = FaultSource { id: 0, describe };
+
+fn describe(fault: Fault) -> Error {
+    let [first, second] = fault.values;
+    match fault.code {
+        NEIGHBORS_BAD_POINT => describe_bad_point(fault),
+        NEIGHBORS_BAD_OTHER => in_others(describe_bad_point(fault)),
+        NEIGHBORS_TOO_MANY => too_many(f64::from_bits(second), first as f64),
+        NEIGHBORS_OUT_OF_ROOM => outputs::out_of_room(first, second),
+        NEIGHBORS_LONG_ROW => error!(
+            Limit,
+            "row {} has {first} entries, but the GPU sorts at most {MAX_SORTED_ROW}; use the CPU", fault.element
+        ),
+        code => error!(Internal, "the neighbor kernels have no fault {code}"),
+    }
+}
+
+/// Says that the cause lies in the second set.
+pub fn in_others(cause: Error) -> Error {
+    Error { kind: cause.kind, message: format!("in sets.others, {cause}") }
+}
+
+fn too_many(radius: f64, entries: f64) -> Error {
+    error!(
+        OutOfMemory,
+        "a cutoff and skin of {radius} give at least {entries:.3e} pairs, more than the GPU's memory holds; \
+         check the cutoff's unit"
+    )
+}
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -36,7 +79,11 @@ impl Options {
 
     /// What an entry takes of indices, images, vectors, distances and pairs.
     fn entry_bytes(&self, shape: &Shape) -> [usize; 5] {
-        let scalar = shape.scalar.bytes();
+        self.entry_bytes_of(shape.scalar)
+    }
+
+    fn entry_bytes_of(&self, scalar: Scalar) -> [usize; 5] {
+        let scalar = scalar.bytes();
         let kept = [true, self.keep_images, self.keep_vectors, self.keep_distances, self.keep_pairs];
         let bytes = [4, 12, 3 * scalar, scalar, 8];
         std::array::from_fn(|array| if kept[array] { bytes[array] } else { 0 })
@@ -80,154 +127,8 @@ struct Plan {
     lattice: Lattice,
 }
 
-struct Outputs {
-    offsets: Buffer<u64>,
-    indices: Buffer<u32>,
-    images: Buffer<[i32; 3]>,
-    vectors: Buffer<u8>,
-    distances: Buffer<u8>,
-    pairs: Buffer<[u32; 2]>,
-}
-
-impl Outputs {
-    fn held(&self) -> [usize; 5] {
-        [self.indices.bytes(), self.images.bytes(), self.vectors.bytes(), self.distances.bytes(), self.pairs.bytes()]
-    }
-
-    fn reserve(&mut self, plan: &Plan, entries: usize) -> Result<()> {
-        let [_, images, vectors, distances, pairs] = plan.options.entry_bytes(&plan.shape).map(|bytes| bytes * entries);
-        self.indices.reserve(entries)?;
-        self.images.reserve(images / size_of::<[i32; 3]>())?;
-        self.vectors.reserve(vectors)?;
-        self.distances.reserve(distances)?;
-        self.pairs.reserve(pairs / size_of::<[u32; 2]>()).map(drop)
-    }
-}
-
-/// Where the last result lies, in context memory. Arrays that were not asked for are null.
-pub struct View {
-    pub rows: usize,
-    pub entries: usize,
-    pub scalar: Scalar,
-    pub index_base: u32,
-    pub offsets: *const u64,
-    pub indices: *const u32,
-    pub images: *const i32,
-    pub vectors: *const u8,
-    pub distances: *const u8,
-    pub pairs: *const u32,
-}
-
-pub struct NeighborList {
-    context: Arc<Context>,
-    options: Options,
-    outputs: Outputs,
-    /// The `offsets` of an empty result, which survive a failure to grow the real ones.
-    lone_offset: Buffer<u64>,
-    /// The last build and its number of entries, unless it failed.
-    built: Option<(Plan, usize)>,
-    backend: cpu::Builder,
-}
-
-impl NeighborList {
-    pub fn new(context: &Arc<Context>, mut options: Options) -> Result<Self> {
-        let Options { cutoff, skin, .. } = options;
-        ensure!(
-            (1e-149..1e149).contains(&cutoff),
-            InvalidArgument,
-            "cutoff is {cutoff:?}; give a positive, finite cutoff (1e-149 to 1e149)"
-        );
-        ensure!((0.0..1e149).contains(&skin), InvalidArgument, "options.skin is {skin:?}; give 0 or a positive length");
-        ensure!(
-            context.device().is_none(),
-            Unavailable,
-            "neighbor lists do not run on the GPU; use a CPU context, or a cell list and its visitor"
-        );
-        // An update measures the pairs again, for which it needs their images.
-        options.keep_images |= skin > 0.0 && options.measures();
-        let outputs = Outputs {
-            offsets: Buffer::new(context),
-            indices: Buffer::new(context),
-            images: Buffer::new(context),
-            vectors: Buffer::new(context),
-            distances: Buffer::new(context),
-            pairs: Buffer::new(context),
-        };
-        let mut lone_offset = Buffer::new(context);
-        lone_offset.reserve(1)?;
-        lone_offset.slice_mut(1)[0] = options.index_base.into();
-        let backend = cpu::Builder::new(context, options.radius())?;
-        Ok(Self { context: Arc::clone(context), options, outputs, lone_offset, built: None, backend })
-    }
-
-    pub fn context(&self) -> &Context {
-        &self.context
-    }
-
-    /// After a failure the result is stale or partial until [`clear`](Self::clear).
-    pub fn build(&mut self, input: &Input) -> Result<()> {
-        let plan = self.plan(input)?;
-        self.built = None;
-        let entries = self.backend.build(&self.context, &plan, input, &mut self.outputs)?;
-        self.built = Some((plan, entries));
-        Ok(())
-    }
-
-    /// Whether [`update`](Self::update) would rebuild.
-    pub fn is_stale(&self, input: &Input) -> Result<bool> {
-        let deformation = self.deformation(&self.plan(input)?);
-        Ok(deformation.is_none_or(|by| self.backend.drift(&self.context, &by, input) == cpu::Drift::TooFar))
-    }
-
-    /// Says whether it rebuilt. Fails as [`build`](Self::build) does.
-    pub fn update(&mut self, input: &Input) -> Result<bool> {
-        let plan = self.plan(input)?;
-        if let Some(by) = self.deformation(&plan) {
-            let drift = self.backend.drift(&self.context, &by, input);
-            if drift != cpu::Drift::TooFar {
-                return self.backend.refresh(&self.context, &by, drift, input, &mut self.outputs).map(|()| false);
-            }
-        }
-        self.build(input).map(|()| true)
-    }
-
-    /// Leaves a valid result with nothing in it, under earlier views too.
-    pub fn clear(&mut self) {
-        self.built = None;
-        let offsets = &mut self.outputs.offsets;
-        offsets.slice_mut(offsets.capacity()).fill(self.options.index_base.into());
-    }
-
-    pub fn view(&self) -> View {
-        let outputs = &self.outputs;
-        let (rows, scalar, entries) =
-            self.built.map_or((0, Scalar::F32, 0), |(plan, entries)| (plan.shape.rows, plan.shape.scalar, entries));
-        View {
-            rows,
-            entries,
-            scalar,
-            index_base: self.options.index_base,
-            offsets: if self.built.is_some() { outputs.offsets.pointer() } else { self.lone_offset.pointer() },
-            indices: outputs.indices.pointer(),
-            images: outputs.images.pointer().cast(),
-            vectors: outputs.vectors.pointer(),
-            distances: outputs.distances.pointer(),
-            pairs: outputs.pairs.pointer().cast(),
-        }
-    }
-
-    pub fn bytes_held(&self) -> usize {
-        let entries: usize = self.outputs.held().iter().sum();
-        entries + self.outputs.offsets.bytes() + self.lone_offset.bytes() + self.backend.bytes()
-    }
-
-    /// `None` if the list must be rebuilt wherever the particles are.
-    fn deformation(&self, now: &Plan) -> Option<Deformation> {
-        let (then, _) = self.built.filter(|(then, _)| then.shape == now.shape && self.options.skin > 0.0)?;
-        Deformation::between(&then, now)
-    }
-
-    fn plan(&self, input: &Input) -> Result<Plan> {
+impl Plan {
+    fn new(options: &Options, input: &Input) -> Result<Self> {
         let Input { points, others, owned_count, simulation_box } = input;
         let (count, rows) = (points.count(), owned_count.unwrap_or(points.count() as u64));
         ensure!(rows <= count as u64, InvalidArgument, "sets.owned_count is {rows}, more than points.count, {count}");
@@ -238,7 +139,7 @@ impl NeighborList {
             dimensions = 2;
         }
         if let Some(others) = others {
-            ensure!(!self.options.half, InvalidArgument, "sets.others is given, but a half list needs a single set");
+            ensure!(!options.half, InvalidArgument, "sets.others is given, but a half list needs a single set");
             ensure!(
                 others.count() == 0 || (others.scalar(), others.dimensions()) == (scalar, dimensions),
                 InvalidArgument,
@@ -248,6 +149,26 @@ impl NeighborList {
         }
         let shape =
             Shape { rows: rows as usize, points: count, others: others.map(|set| set.count()), scalar, dimensions };
-        Ok(Plan { options: self.options, shape, lattice: Lattice::new(simulation_box, dimensions)? })
+        Ok(Self { options: *options, shape, lattice: Lattice::new(simulation_box, dimensions)? })
+    }
+
+    /// How many entries images alone are sure to give, for particles within `bounds`.
+    fn fewest_entries(&self, bounds: Bounds) -> f64 {
+        let Self { options, shape, lattice } = self;
+        let couples = shape.rows as f64 * (shape.count() - shape.first_neighbor()) as f64;
+        lattice.fewest_images(options.radius(), bounds) * couples / if options.half { 2.0 } else { 1.0 }
+    }
+}
+
+fn cell_options(radius: f64) -> cells::Options {
+    cells::Options {
+        width: radius * (1.0 + MARGIN),
+        cell_counts: None,
+        index_base: 0,
+        outside_slot: false,
+        keep_positions: false,
+        keep_slots: false,
+        live_count: std::ptr::null(),
+        skip: std::ptr::null(),
     }
 }

@@ -20,6 +20,7 @@ pub struct DeviceLimits {
     /// The most dynamic shared memory that a block can opt in to.
     pub shared_bytes: u32,
     pub l2_bytes: u32,
+    pub memory_bytes: u64,
     pub reaches_pageable_memory: bool,
 }
 
@@ -79,8 +80,12 @@ impl DeviceLimits {
             + read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let recent = capability >= OLDEST_CAPABILITY;
         ensure!(recent, Unavailable, "GPU {device} is sm_{capability}; Cellfold needs sm_{OLDEST_CAPABILITY} or later");
+        let mut memory_bytes = 0;
+        // SAFETY: the out-pointer is a local.
+        unsafe { (driver.cuDeviceTotalMem_v2)(&mut memory_bytes, device) }.check("query the GPU")?;
         Ok(Self {
             capability,
+            memory_bytes: memory_bytes as u64,
             multiprocessors: read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_bytes: read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
             l2_bytes: read(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?,

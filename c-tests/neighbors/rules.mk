@@ -1,0 +1,1 @@
+build/c-tests/cuda: build/c-tests/neighbors/listing.c.o

@@ -1,0 +1,135 @@
+// Neighbor lists, with no wait on the host.
+//
+// Watch: with a skin, compares the particles with those of the last build. If the list holds, the cell list and the
+// search return at once.
+//
+// Search: cuts the ranks of the cell list into tasks, counts each task's rows, and sums the lengths to offsets. Tests
+// are in f32 near the task; one that is too close to call is made again by the rule in f64. A task saves what it found
+// while there is room, and is otherwise searched a second time once the offsets are known.
+//
+// Write: turns the saved hits into rows. It needs few registers and little shared memory, so more warps hide the
+// writes.
+//
+// Finish: sorts rows, and derives images, vectors, distances and pairs from the indices.
+#include "neighbors/crowded.cuh"
+#include "neighbors/drift.cuh"
+#include "neighbors/entries.cuh"
+#include "neighbors/few.cuh"
+#include "neighbors/lone.cuh"
+#include "neighbors/offsets.cuh"
+#include "neighbors/sites.cuh"
+
+namespace {
+
+// Shares `count` tasks among the grid's warps. A ticket is drawn a task ahead, which hides its latency.
+template <class Take>
+__device__ inline void take_tasks(u64 *tickets, u32 count, Take take) {
+    const u32 warps = grid_threads() / WARP;
+#pragma unroll 1
+    for (u64 number = warp_id() * gridDim.x + blockIdx.x; number < count;) {
+        u64 ticket = count;
+        if (lane_id() == 0 && count > warps) ticket = atomicAdd((unsigned long long *)tickets, 1);
+        take(u32(number));
+        number = __shfl_sync(ALL_LANES, ticket, 0) + warps;
+    }
+}
+
+template <class Real>
+__device__ inline void count_task(const NeighborsJob &job, Workspace<Real> &work, u32 number, u32 most_boxes) {
+    Task task = job.tasks[number];
+    u64 length = 0;
+    if (task.slot != LONE) {
+        CrowdedSearch<Real> search(job, work, task, most_boxes);
+        if (search.aim(task.members)) {
+            length = count_crowded(job, search, task);
+        } else {
+            task.slot = LONE;
+        }
+    }
+    if (task.slot == LONE) length = count_lone(job, work, task, most_boxes);
+    if (task.members >> lane_id() & 1) job.offsets[job.index[task.first + lane_id()]] = length;
+    if (lane_id() != 0) return;
+    job.tasks[number] = task;
+    if (task.saved == UNSAVED)
+        job.unsaved_tasks[atomicAdd((unsigned long long *)&job.state->unsaved_tasks, 1)] = number;
+}
+
+template <class Real>
+__device__ inline void write_unsaved(const NeighborsJob &job, Workspace<Real> &work, Task task, u32 most_boxes) {
+    const u32 row = job.index[task.first + (task.members >> lane_id() & 1 ? lane_id() : 0)];
+    const u64 to = job.offsets[row] - job.index_base;
+    expect_write(job.indices + to);
+    if (task.slot == LONE) return write_lone<Real>(job, task, most_boxes, to);
+    CrowdedSearch<Real> search(job, work, task, most_boxes);
+    search.aim(task.members);
+    write_crowded(job, search, work.staged, to);
+}
+
+template <class Real>
+__device__ inline void search(const NeighborsJob &job) {
+    __shared__ union {
+        Workspace<Real> works[SEARCH_THREADS / WARP];
+        OffsetScan::Storage scan;
+    } shared;
+    if (is_kept(job)) return;
+    Workspace<Real> &work = shared.works[warp_id()];
+    State &state = *job.state;
+    if (grid_thread() == 0)
+        state.tickets[0] = state.tickets[1] = state.unsaved_tasks = state.saved_lines = state.tally = 0;
+    const bool has_cells = job.grid->layout != CELLFOLD_GRID_EMPTY;
+    if (has_cells) prepare_sites(job, work);
+    // The cell list has refused a point, but cannot say of which set.
+    for (u64 particle = grid_thread(); !has_cells && particle < job.setting.count; particle += grid_threads()) {
+        check_particle(job, particle, position_of<Real>(job, particle));
+    }
+    note_positions<Real>(job);
+    sync_grid();
+
+    const bool failed = !has_cells || state.failed;
+    const u32 tasks = failed ? 0 : state.tasks, most_boxes = state.most_boxes;
+    take_tasks(&state.tickets[0], tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
+    sync_grid();
+
+    if (failed || state.tally > job.most_entries) return conclude(job, failed, state.tally, 0), empty_rows(job);
+    OffsetScan scan(job, shared.scan);
+    if (!conclude(job, false, scan.total, tasks)) return empty_rows(job);
+    scan.write();
+    const u32 unsaved = state.unsaved_tasks;
+    if (unsaved == 0) return;
+    sync_grid();
+    take_tasks(&state.tickets[1], unsaved,
+               [&](u32 number) { write_unsaved(job, work, job.tasks[job.unsaved_tasks[number]], most_boxes); });
+}
+
+}  // namespace
+
+#define KERNEL(name, ...) \
+    extern "C" __global__ void __launch_bounds__(__VA_ARGS__) name(const __grid_constant__ NeighborsJob job)
+
+KERNEL(watch_f32, THREADS) { watch<float>(job); }
+KERNEL(watch_f64, THREADS) { watch<double>(job); }
+KERNEL(search_few_f32, THREADS, 2) { search_few<float>(job); }
+KERNEL(search_few_f64, THREADS, 2) { search_few<double>(job); }
+KERNEL(search_f32, SEARCH_THREADS, 5) { search<float>(job); }
+KERNEL(search_f64, SEARCH_THREADS, 4) { search<double>(job); }
+KERNEL(finish_f32, THREADS, 3) { finish_rows<float>(job); }
+KERNEL(finish_f64, THREADS, 3) { finish_rows<double>(job); }
+
+KERNEL(write_saved, THREADS, 4) {
+    __shared__ __align__(8) u32 staged[THREADS / WARP][BATCH];
+    const u32 tasks = job.state->tasks_to_write;
+    for (u32 number = grid_thread() / WARP; number < tasks; number += grid_threads() / WARP) {
+        const Task task = job.tasks[number];
+        if (task.saved == UNSAVED) continue;
+        if (task.slot == LONE) {
+            write_saved_lone(job, task, staged[warp_id()]);
+        } else {
+            write_saved_crowded(job, task, staged[warp_id()]);
+        }
+    }
+}
+
+KERNEL(clear_rows, THREADS) {
+    if (grid_thread() == 0) job.outcome->keep = 0;
+    empty_rows(job);
+}

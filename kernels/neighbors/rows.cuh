@@ -1,0 +1,59 @@
+// From the hits of a crowded task to its rows. Each lane has a bit for each of its 16 candidates.
+#pragma once
+
+#include "workspace.cuh"
+
+constexpr u32 HIT_BITS = 0xaaaaaaaa, SURE_BITS = 0x55555555;
+
+// Four rows, two to a word. Candidate `k` is bit `2 * k + 1` for the first of two, and bit `2 * k` for the second.
+struct Hits {
+    uint2 words;
+
+    __device__ u32 of_row(u32 row) const { return (row & 2 ? words.y : words.x) << (row & 1); }
+
+    // This lane's hits in each row, at 16 bits a row.
+    __device__ uint2 counts() const {
+        auto both = [](u32 two) { return u32(__popc(two & HIT_BITS) | __popc(two & SURE_BITS) << 16); };
+        return {both(words.x), both(words.y)};
+    }
+};
+
+__device__ inline u32 count_of_row(uint2 counts, u32 row) {
+    return (row & 2 ? counts.y : counts.x) >> 16 * (row & 1) & 0xffff;
+}
+
+// A row starts in the middle of a sector, and writing part of a sector that L2 lacks is slow.
+__device__ inline void expect_write(const u32 *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+// Appends the hits to the rows of lanes `group` to `group + 3`, whose `to` says where. Each lane lists `value(k)` for
+// its own hits in shared memory, so that a row goes out in whole sectors, as `label(value)`.
+template <class Staged, class Value, class Label>
+__device__ inline void write_rows(u32 *indices, u64 &to, u32 group, Hits hits, u32 words, Staged *staged, Value value,
+                                  Label label) {
+    const u32 lane = lane_id();
+    const uint2 own = hits.counts(), through = {warp_inclusive_sum(own.x), warp_inclusive_sum(own.y)};
+    const uint2 below = {through.x - own.x, through.y - own.y};
+    const uint2 lengths = {__shfl_sync(ALL_LANES, through.x, WARP - 1), __shfl_sync(ALL_LANES, through.y, WARP - 1)};
+#pragma unroll
+    for (u32 row = 0; row < 4; row++) {
+        const u32 length = count_of_row(lengths, row), bits = hits.of_row(row);
+        if (length == 0) continue;
+        Staged *next = staged + count_of_row(below, row);
+#pragma unroll
+        for (u32 k = 0; k < WORDS; k++) {
+            if ((k == 8 || k == 12) && words <= k) break;
+            if (bits >> (2 * k + 1) & 1) *next++ = value(k);
+        }
+        const u64 first = __shfl_sync(ALL_LANES, to, group + row);
+        __syncwarp();
+#pragma unroll 1
+        for (int place = lane - u32(first) % 8; place - int(lane) < int(length); place += 3 * WARP) {
+#pragma unroll
+            for (int later = 0; later < 3 * WARP; later += WARP) {
+                if (u32(place + later) < length) (indices + first + place)[later] = label((staged + place)[later]);
+            }
+        }
+        __syncwarp();
+    }
+    if (lane - group < 4) to += count_of_row(lengths, lane);
+}
