@@ -144,6 +144,8 @@ fn sorts_agree_with_the_standard_library() -> Result<()> {
         wanted.chunks_mut(length).for_each(|part| part.sort_by_key(|&i| -keys[i as usize]));
         let (mut alone, mut beside, mut order) = (keys.clone(), keys.clone(), vec![0; 900]);
         let mut values: Vec<f64> = (0..900).map(f64::from).collect();
+        sorter.sort_with_order(&mut keys.clone(), &mut order, options)?;
+        assert_eq!(std::mem::replace(&mut order, vec![0; 900]), wanted);
         sorter.sort(&mut alone, options)?;
         sorter.sort_with_values(&mut beside, &mut values, options)?;
         sorter.argsort(&keys, &mut order, options)?;

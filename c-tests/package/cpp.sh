@@ -3,7 +3,7 @@
 need g++
 need clang++
 install_and_move
-cp c-tests/package/consumers/api.cpp examples-c/cpp_forces.cpp "$scratch"
+cp c-tests/package/consumers/{api.cpp,check.hpp} examples-c/cpp_forces.cpp "$scratch"
 cd "$scratch"
 strict=(-Wall -Wextra -Wshadow -Wconversion -pedantic -Werror -I"$prefix/include")
 link=("$prefix/lib/libcellfold.a" -lm -lpthread -ldl)

@@ -61,6 +61,18 @@ impl Sorter {
         unsafe { self.run(sort, options) }
     }
 
+    /// Sorts in place, and fills `order` with the place that each key came from.
+    pub fn sort_with_order<K: Scalar>(
+        &mut self,
+        keys: &mut [K],
+        order: &mut [u32],
+        options: SortOptions,
+    ) -> Result<()> {
+        check_length("order", order.len(), keys.len(), "one for each key")?;
+        // SAFETY: both arrays are borrowed, and as long.
+        unsafe { self.run(cellfold_sort { order: order.as_mut_ptr(), ..in_place(keys) }, options) }
+    }
+
     /// Fills `order`, so that `keys[order[i]]` is sorted.
     pub fn argsort<K: Scalar>(&mut self, keys: &[K], order: &mut [u32], options: SortOptions) -> Result<()> {
         check_length("order", order.len(), keys.len(), "one for each key")?;

@@ -8,23 +8,11 @@
 #include <numeric>
 #include <random>
 
+#include "check.hpp"
+
 using indices = std::vector<std::uint32_t>;
 using table = std::vector<indices>;
 using triple = std::array<double, 3>;
-
-#define CHECK(...) ((__VA_ARGS__) ? (void)0 : (std::printf("line %d: %s\n", __LINE__, #__VA_ARGS__), std::exit(1)))
-#define CHECK_THROWS(code, words, ...) CHECK(throws(CELLFOLD_ERROR_##code, words, [&] { __VA_ARGS__; }))
-
-template <class Call>
-static bool throws(cellfold_status status, const char *words, Call call) {
-    try {
-        call();
-    } catch (const cellfold::error &error) {
-        if (error.status() == status && std::strstr(error.what(), words)) return true;
-        std::puts(error.what());
-    }
-    return false;
-}
 
 template <class Rows>
 static table copy_of(const Rows &rows) {
@@ -205,6 +193,9 @@ static void orders_agree_with_a_stable_sort(const cellfold::context &context) {
     cellfold::buffer floats(context, std::vector<float>{2, -1, 4, 3});
     sorter.sort(floats.elements(), {cellfold::segments::of_length(2)});
     CHECK(context.download(floats.elements()) == std::vector<float>{-1, 2, 3, 4});
+    cellfold::buffer<std::uint32_t> places(context, 4);
+    sorter.sort_with_order(floats.elements(), places.elements(), {{}, true});
+    CHECK(context.download(places.elements()) == indices{3, 2, 1, 0} && context.download(floats.elements())[0] == 4);
     CHECK_THROWS(ARGUMENT, "values has 4", sorter.sort_by_key(sorted.elements(), floats.elements()));
     CHECK_THROWS(LIMIT, "count", cellfold::buffer<double>(context, SIZE_MAX / 4));
 }

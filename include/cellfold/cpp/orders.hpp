@@ -95,6 +95,12 @@ class sorter : public detail::handle<cellfold_sorter, cellfold_sorter_destroy, c
         run(in_place(keys), options);
     }
 
+    // Also fills the uint32_t array `order` with the place that each key came from.
+    template <class Keys, class Order>
+    void sort_with_order(Keys &&keys, Order &&order, const sort_options &options = {}) {
+        run(with_order(in_place(keys), order), options);
+    }
+
     template <class Keys, class Values>
     void sort_by_key(Keys &&keys, Values &&values, const sort_options &options = {}) {
         using Value = detail::element_of<Values>;
@@ -109,10 +115,7 @@ class sorter : public detail::handle<cellfold_sorter, cellfold_sorter_destroy, c
     // Fills the uint32_t array `order`, so that keys[order[i]] is sorted.
     template <class Keys, class Order>
     void argsort(const Keys &keys, Order &&order, const sort_options &options = {}) {
-        detail::check_length("order", std::size(order), std::size(keys));
-        cellfold_sort job = of_keys(keys);
-        job.order = context_.reach("order", order).data();
-        run(job, options);
+        run(with_order(of_keys(keys), order), options);
     }
 
   private:
@@ -128,6 +131,13 @@ class sorter : public detail::handle<cellfold_sorter, cellfold_sorter_destroy, c
     cellfold_sort in_place(Keys &keys) const {
         cellfold_sort job = of_keys(keys);
         job.sorted_keys = detail::as_span(keys).data();
+        return job;
+    }
+
+    template <class Order>
+    cellfold_sort with_order(cellfold_sort job, Order &order) const {
+        detail::check_length("order", std::size(order), job.count);
+        job.order = context_.reach("order", order).data();
         return job;
     }
 
