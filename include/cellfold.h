@@ -1639,6 +1639,20 @@ cellfold_status cellfold_allocate(struct cellfold_context *context, size_t bytes
 void cellfold_free(struct cellfold_context *context, void *memory);
 
 /**
+ * Keeps an array of a cell list's, neighbor list's, Hilbert or lists view allocated when its handle moves it or is
+ * destroyed, until a matching release or the end of the context. Give the pointer as the present view has it, and the
+ * context that the handle was made from. A later build still overwrites an array that it does not move. NULL is allowed.
+ */
+cellfold_status cellfold_array_retain(struct cellfold_context *context,
+                                      const void *array);
+
+/**
+ * Undoes one `cellfold_array_retain`. The last frees the array if its handle no longer has it, which on the GPU waits.
+ * NULL is allowed.
+ */
+cellfold_status cellfold_array_release(struct cellfold_context *context, const void *array);
+
+/**
  * Copies from host memory to context memory. Waits, and then reports as `cellfold_context_synchronize` does.
  */
 cellfold_status cellfold_upload(struct cellfold_context *context, const void *from_host, size_t bytes, void *to);

@@ -160,6 +160,38 @@ pub unsafe extern "C" fn cellfold_free(context: *mut cellfold_context, memory: *
     guard(|| unsafe { if memory.is_null() { Ok(()) } else { read_context(context).map(|on| on.free(memory.cast())) } });
 }
 
+/// Keeps an array of a cell list's, neighbor list's, Hilbert or lists view allocated when its handle moves it or is
+/// destroyed, until a matching release or the end of the context. Give the pointer as the present view has it, and the
+/// context that the handle was made from. A later build still overwrites an array that it does not move. NULL is allowed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cellfold_array_retain(
+    context: *mut cellfold_context,
+    array: *const c_void,
+) -> cellfold_status {
+    guard(|| {
+        // SAFETY: the header's contract.
+        let context = unsafe { read_context(context)? };
+        if !array.is_null() {
+            context.retain(array.cast_mut().cast());
+        }
+        Ok(())
+    })
+}
+
+/// Undoes one `cellfold_array_retain`. The last frees the array if its handle no longer has it, which on the GPU waits.
+/// NULL is allowed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cellfold_array_release(
+    context: *mut cellfold_context,
+    array: *const c_void,
+) -> cellfold_status {
+    // SAFETY: the header's contract.
+    guard(|| unsafe {
+        let context = read_context(context)?;
+        if array.is_null() { Ok(()) } else { context.release(array.cast_mut().cast()) }
+    })
+}
+
 /// Copies from host memory to context memory. Waits, and then reports as `cellfold_context_synchronize` does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_upload(

@@ -11,8 +11,8 @@ const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 pub struct Buffer<T> {
-    /// The context whose GPU holds the array, or `None` for host memory.
-    gpu_context: Option<Arc<Context>>,
+    /// The context whose memory holds the array, or `None` for host memory that no view shows.
+    context: Option<Arc<Context>>,
     first: *mut T,
     capacity: usize,
 }
@@ -25,12 +25,12 @@ unsafe impl<T: Sync> Sync for Buffer<T> {}
 impl<T> Buffer<T> {
     /// An empty buffer in the context's memory.
     pub fn new(context: &Arc<Context>) -> Self {
-        Self { gpu_context: context.device().map(|_| Arc::clone(context)), first: std::ptr::null_mut(), capacity: 0 }
+        Self { context: Some(Arc::clone(context)), first: std::ptr::null_mut(), capacity: 0 }
     }
 
     /// An empty buffer in host memory.
     pub fn host() -> Self {
-        Self { gpu_context: None, first: std::ptr::null_mut(), capacity: 0 }
+        Self { context: None, first: std::ptr::null_mut(), capacity: 0 }
     }
 
     /// Makes room for `count` elements, and says whether that took a new array. A new array keeps nothing of the old:
@@ -39,7 +39,7 @@ impl<T> Buffer<T> {
         if count <= self.capacity {
             return Ok(false);
         }
-        if let Some(Some(gpu)) = self.gpu_context.as_deref().map(Context::gpu).transpose()? {
+        if let Some(Some(gpu)) = self.context.as_deref().map(Context::gpu).transpose()? {
             gpu.refuse_capture("allocate")?;
         }
         // A count that creeps up step by step must not allocate at every step.
@@ -66,22 +66,22 @@ impl<T> Buffer<T> {
         address.addr().wrapping_sub(self.first.addr()) < self.bytes()
     }
 
+    fn gpu_context(&self) -> Option<&Context> {
+        self.context.as_deref().filter(|context| context.device().is_some())
+    }
+
     fn allocate(&mut self, count: usize) -> Result<()> {
         let bytes = count.saturating_mul(size_of::<T>());
-        self.first = self.gpu_context.as_ref().map_or_else(|| allocate_host(bytes), |on| on.allocate(bytes))?.cast();
+        self.first = self.gpu_context().map_or_else(|| allocate_host(bytes), |on| on.allocate(bytes))?.cast();
         self.capacity = count;
         Ok(())
     }
 
     fn release(&mut self) {
-        if self.capacity > 0 {
-            // SAFETY: `allocate` made the array in the same way, and it is forgotten below.
-            unsafe {
-                match &self.gpu_context {
-                    Some(context) => context.free(self.first.cast()),
-                    None => free_host(self.first.cast(), self.bytes()),
-                }
-            }
+        let (array, bytes, context) = (self.first.cast(), self.bytes(), self.context.as_deref());
+        if self.capacity > 0 && !context.is_some_and(|context| context.retained.adopt(array, bytes)) {
+            // SAFETY: `allocate` made the array, and it is forgotten below.
+            unsafe { free_array(context, array, bytes) }
         }
         (self.first, self.capacity) = (std::ptr::null_mut(), 0);
     }
@@ -102,7 +102,7 @@ impl<T: Pod> Buffer<T> {
     /// Sets every 32-bit word of the first `count` elements. On the GPU this is enqueued.
     pub fn fill_words(&mut self, count: usize, word: u32) -> Result<()> {
         assert!(count <= self.capacity && size_of::<T>().is_multiple_of(4));
-        if let Some(Some(gpu)) = self.gpu_context.as_deref().map(Context::gpu).transpose()? {
+        if let Some(Some(gpu)) = self.context.as_deref().map(Context::gpu).transpose()? {
             // SAFETY: within the capacity.
             return unsafe { gpu.fill(self.first.cast(), word, count * size_of::<T>() / 4) };
         }
@@ -111,7 +111,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     fn host_elements(&self, count: usize) -> *mut [T] {
-        assert!(self.gpu_context.is_none() && count <= self.capacity);
+        assert!(self.gpu_context().is_none() && count <= self.capacity);
         std::ptr::slice_from_raw_parts_mut(if count == 0 { std::ptr::dangling_mut() } else { self.first }, count)
     }
 }
@@ -119,6 +119,18 @@ impl<T: Pod> Buffer<T> {
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         self.release();
+    }
+}
+
+/// # Safety
+/// `array` was a buffer's, of this context and size, and nothing uses it afterwards.
+pub(super) unsafe fn free_array(context: Option<&Context>, array: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise; `Buffer::allocate` chooses in the same way.
+    unsafe {
+        match context.filter(|context| context.device().is_some()) {
+            Some(on_gpu) => on_gpu.free(array),
+            None => free_host(array, bytes),
+        }
     }
 }
 

@@ -1,4 +1,6 @@
+use super::buffer::free_array;
 use super::cuda::{Device, Gpu};
+use super::retained::Retained;
 use super::{Executor, Result, ensure, error};
 use std::sync::{Arc, Mutex};
 
@@ -6,15 +8,20 @@ use std::sync::{Arc, Mutex};
 pub struct Context {
     executor: Mutex<Arc<Executor>>,
     device: Option<Device>,
+    pub(super) retained: Retained,
 }
 
 impl Context {
     pub fn cpu(executor: Executor) -> Arc<Self> {
-        Arc::new(Self { executor: Mutex::new(Arc::new(executor)), device: None })
+        Self::new(executor, None)
     }
 
     pub fn cuda(device: Device) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { executor: Mutex::new(Arc::new(Executor::new(1)?)), device: Some(device) }))
+        Ok(Self::new(Executor::new(1)?, Some(device)))
+    }
+
+    fn new(executor: Executor, device: Option<Device>) -> Arc<Self> {
+        Arc::new(Self { executor: Mutex::new(Arc::new(executor)), device, retained: Retained::default() })
     }
 
     /// The threads for work on the host, on either kind of context.
@@ -96,6 +103,21 @@ impl Context {
         }
     }
 
+    /// Keeps the array of the buffer that starts at this address allocated until a matching [`release`](Self::release).
+    pub fn retain(&self, array: *mut u8) {
+        self.retained.add_hold(array);
+    }
+
+    /// # Safety
+    /// If this is the last hold and the array's buffer has let go of it, nothing uses it afterwards.
+    pub unsafe fn release(&self, array: *mut u8) -> Result<()> {
+        if let Some(bytes) = self.retained.drop_hold(array)? {
+            // SAFETY: a buffer of this context handed it over, and the caller's promise.
+            unsafe { free_array(Some(self), array, bytes) }
+        }
+        Ok(())
+    }
+
     /// Copies between host and context memory, either way, and then [synchronizes](Self::synchronize).
     ///
     /// # Safety
@@ -119,6 +141,15 @@ impl Context {
     /// Waits for the stream, and reports what kernels have found since the last report.
     pub fn synchronize(&self) -> Result<()> {
         self.gpu()?.map_or(Ok(()), |gpu| gpu.synchronize())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        for (array, bytes) in self.retained.take_orphans() {
+            // SAFETY: a buffer of this context handed it over, and holds end with the context.
+            unsafe { free_array(Some(self), array, bytes) }
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod fault;
 mod float_mode;
 pub mod job;
 pub mod panic;
+mod retained;
 mod shared_slice;
 pub mod simd;
 mod unsigned;
