@@ -65,7 +65,8 @@ def type_name(node):
 def translate(header):
     yield PREAMBLE
     header = re.sub(r"/\*.*?\*/|//[^\n]*|#ifdef __cplusplus.*?#endif", "", header, flags=re.DOTALL)
-    yield from (f"{name} = {value}" for name, value in re.findall(r"#define (CELLFOLD_\w+) +(\S.*)", header))
+    for name, value in re.findall(r"#define (CELLFOLD_\w+) +(\S.*)", header):
+        yield f"{name} = {int(value.strip().rstrip('ulUL'), 0)}"
     known = "".join(f"typedef int {name};" for name in INTEGERS)
     translator = Translator()
     for node in CParser().parse(known + re.sub(r"#.*", "", header)).ext[len(INTEGERS) :]:

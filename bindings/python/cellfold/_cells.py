@@ -77,7 +77,7 @@ class CellList(Reusable):
         given = Points(library, "points", points)
         frame = read_box(box, periodic, origin, given.dimensions)
         with space.turn(library):
-            handle = space.handle_with_room(library, (given.count,), (given.struct.scalar,))
+            handle = space.handle(library)
             check(c.cellfold_cells_build(handle.pointer, given.struct, frame))
             return self._result(library, handle, given, copy)
 
@@ -90,7 +90,7 @@ class CellList(Reusable):
         given = None if points is None else Points(library, "points", points)
         struct = given and given.struct
         with space.turn(library):
-            handle = space.handle_with_room(library, (len(words),), (struct.scalar if struct else c.CELLFOLD_F32,))
+            handle = space.handle(library)
             check(c.cellfold_cells_build_from_ids(handle.pointer, library.address(words), 0, len(words), struct))
             return self._result(library, handle, given, copy)
 
@@ -98,14 +98,14 @@ class CellList(Reusable):
         view, grid = sized(c.cellfold_cells_view), c.cellfold_grid()
         check(c.cellfold_cells_get_view(handle.pointer, view))
         if self._wait or library.gpu is None:
-            check(c.cellfold_download(handle.made_from, view.grid, ctypes.sizeof(grid), ctypes.addressof(grid)))
+            check(c.cellfold_download(handle.context, view.grid, ctypes.sizeof(grid), ctypes.addressof(grid)))
         count, dense = view.count, grid.layout == c.CELLFOLD_GRID_DENSE
         code = index_code(count)
         regions = (
-            (view.start, (view.slot_count + 1,), code),
-            (view.index, (count,), code),
-            (view.slot, (count,), index_code(view.slot_count)) if self._slots else None,
-            (view.positions, (count, given.dimensions), given.code) if self._positions and given else None,
+            (view.start, view.slot_count + 1, (), code),
+            (view.index, count, (), code),
+            (view.slot, count, (), index_code(view.slot_count)) if self._slots else None,
+            (view.positions, count, (given.dimensions,), given.code) if self._positions and given else None,
         )
         start, index, slots, positions = self._space.arrays(library, copy, regions)
         shape = tuple([axis.cells for axis in grid.axes[: grid.dimensions]]) if dense else None

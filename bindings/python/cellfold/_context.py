@@ -1,7 +1,7 @@
-"""Contexts and handles: who may use one when, and how they end.
+"""Contexts, handles and retained arrays: who may use one when, and how they end.
 
-The C API lets one thread at a time use a context and its handles, and that includes destroying a handle, which happens
-on whichever thread drops its last array.
+The C API lets one thread at a time use a context and its handles. That includes releasing an array, which happens on
+whichever thread drops it last.
 """
 
 import ctypes
@@ -16,59 +16,70 @@ from . import _header as c
 from ._calls import check
 from ._libraries import Library
 
-_contexts: "weakref.WeakSet[Context]" = weakref.WeakSet()
-_shared: dict[int | None, list["Context"]] = {}
+_desks: "weakref.WeakSet[Desk]" = weakref.WeakSet()
+_shared: dict[int | None, list["Desk"]] = {}
 
 
-class Context:
-    """A C context, opened on first use, and the lock for it. All methods but `discard` need the lock."""
+class Context(ctypes.c_void_p):
+    """Owns a `cellfold_context`."""
+
+    abandoned = False
+    """Set in the child of a fork that interrupted a call. All of it may be half changed, and is left alone."""
+
+    # At exit a daemon thread may still be in a call, and the system frees everything anyway.
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting() and not self.abandoned:
+            c.cellfold_context_destroy(self)
+            self.value = None
+
+
+class Desk:
+    """Where threads take turns with a context, which is opened on first use. All but `discard` need the lock."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
-        self.pointer: ctypes.c_void_p | None = None
-        self.gpu: int | None = None
-        self.forks_survived = 0
-        """Goes up when a fork interrupts a call. Handles from before may be half changed, and are left alone."""
+        self.context: Context | None = None
+        self._gpu: int | None = None
         self._threads = 0
         self._stream: tuple[int, object] = (0, None)
-        self._discarded: list[tuple[Callable[..., Any], ctypes.c_void_p]] = []
-        _contexts.add(self)
+        self._discarded: list[tuple[Context, Callable[..., Any], tuple[Any, ...]]] = []
+        _desks.add(self)
 
-    def prepare(self, library: Library, threads: int, in_order: bool) -> None:
+    def prepare(self, library: Library, threads: int, in_order: bool) -> Context:
         """Moves to the library's device and stream. With `in_order`, work on the last stream ends first."""
         if self._discarded:
             self._sweep()
-        gpu = library.gpu
+        gpu, context = library.gpu, self.context
         if gpu is None:
-            if self.pointer is None or self.gpu is not None:
-                self._open(None, c.cellfold_context_create_cpu, threads)
+            if context is None or self._gpu is not None:
+                context = self._open(None, c.cellfold_context_create_cpu, threads)
             elif threads != self._threads:
-                check(c.cellfold_context_set_threads(self.pointer, threads, None, None))
+                check(c.cellfold_context_set_threads(context, threads, None, None))
             self._threads = threads
-            return
+            return context
         stream = library.stream()
-        if self.pointer is None or self.gpu != gpu:
-            self._open(gpu, c.cellfold_context_create_cuda, gpu, stream[0])
+        if context is None or self._gpu != gpu:
+            context = self._open(gpu, c.cellfold_context_create_cuda, gpu, stream[0])
         elif stream[0] != self._stream[0]:
             if in_order:
                 self.synchronize()
-            check(c.cellfold_context_set_stream(self.pointer, stream[0]))
+            check(c.cellfold_context_set_stream(context, stream[0]))
         self._stream = stream
+        return context
 
     def synchronize(self) -> None:
-        if self.gpu is not None and self.pointer is not None:
-            check(c.cellfold_context_synchronize(self.pointer))
+        if self._gpu is not None and self.context is not None:
+            check(c.cellfold_context_synchronize(self.context))
 
-    def _open(self, gpu: int | None, create: Callable[..., Any], *arguments: int) -> None:
+    def _open(self, gpu: int | None, create: Callable[..., Any], *arguments: int) -> Context:
         self.synchronize()
-        pointer = ctypes.c_void_p()
-        check(create(*arguments, ctypes.byref(pointer)))
-        old, self.pointer, self.gpu = self.pointer, pointer, gpu
-        c.cellfold_context_destroy(old)
+        check(create(*arguments, ctypes.byref(context := Context())))
+        self.context, self._gpu = context, gpu
+        return context
 
-    def discard(self, destroy: Callable[..., Any], handle: ctypes.c_void_p) -> None:
-        """Destroys the handle now, or at the next call if the context is busy: a finalizer that waits can deadlock."""
-        self._discarded.append((destroy, handle))
+    def discard(self, context: Context, free: Callable[..., Any], *arguments: Any) -> None:
+        """Frees something now, or at the next call if the desk is busy: a finalizer that waits can deadlock."""
+        self._discarded.append((context, free, arguments))
         if self.lock.acquire(blocking=False):
             try:
                 self._sweep()
@@ -77,81 +88,70 @@ class Context:
 
     def _sweep(self) -> None:
         while self._discarded:
-            destroy, handle = self._discarded.pop()
-            destroy(handle)
+            context, free, arguments = self._discarded.pop()
+            if not context.abandoned:
+                free(*arguments)
 
     def _recover_from_fork(self) -> None:
         if self.lock.acquire(blocking=False):
             self.lock.release()
-        else:
-            self.lock, self.pointer, self._discarded = threading.RLock(), None, []
-            self.forks_survived += 1
-
-    # At exit a daemon thread may still be in a call, and the system frees everything anyway.
-    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not exiting():
-            self._sweep()
-            pointer, self.pointer = self.pointer, None
-            c.cellfold_context_destroy(pointer)
+            return
+        if self.context is not None:
+            self.context.abandoned = True
+        self.lock, self.context = threading.RLock(), None
 
 
 class Handle:
     """Owns a `cellfold_<noun>`."""
 
-    def __init__(self, context: Context, noun: str, arguments: tuple[Any, ...]) -> None:
-        self.pointer = ctypes.c_void_p()
-        self.made_from = context.pointer
-        self._context, self._noun, self._forks_survived = context, noun, context.forks_survived
-        self._lease: weakref.ref[_Lease] | None = None
-        check(self.function("create")(context.pointer, *arguments, ctypes.byref(self.pointer)))
+    def __init__(self, desk: Desk, context: Context, noun: str, arguments: tuple[Any, ...]) -> None:
+        self.pointer, self.context, self._desk, self._noun = ctypes.c_void_p(), context, desk, noun
+        check(self._function("create")(context, *arguments, ctypes.byref(self.pointer)))
 
-    def function(self, verb: str) -> Any:
+    def _function(self, verb: str) -> Any:
         return getattr(c, f"cellfold_{self._noun}_{verb}")
 
     def bytes_held(self) -> int:
         count = ctypes.c_uint64()
-        check(self.function("bytes_held")(self.pointer, ctypes.byref(count)))
+        check(self._function("bytes_held")(self.pointer, ctypes.byref(count)))
         return count.value
 
-    def lease(self) -> object:
-        """What each array of this handle's memory holds on to."""
-        lease = self._lease and self._lease()
-        if lease is None:
-            lease = _Lease(self)
-            self._lease = weakref.ref(lease)
-        return lease
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not exiting():
+            pointer, self.pointer = self.pointer, ctypes.c_void_p()
+            self._desk.discard(self.context, self._function("destroy"), pointer)
 
-    def is_lent(self) -> bool:
-        """Whether an array of its memory still exists, so that the memory must stay where it is."""
-        return self._lease is not None and self._lease() is not None
+
+class Retained:
+    """Keeps one of a handle's arrays allocated, whatever becomes of the handle."""
+
+    __slots__ = ("_address", "_context", "_desk")
+
+    def __init__(self, desk: Desk, context: Context, address: int) -> None:
+        self._desk, self._context = desk, context
+        self._address: int | None = None
+        check(c.cellfold_array_retain(context, address))
+        self._address = address
 
     def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not exiting() and self._forks_survived == self._context.forks_survived:
-            pointer, self.pointer, self.made_from = self.pointer, ctypes.c_void_p(), None
-            self._context.discard(self.function("destroy"), pointer)
+        if not exiting():
+            self._desk.discard(self._context, c.cellfold_array_release, self._context, self._address)
 
 
-class _Lease:
-    __slots__ = ("__weakref__", "handle")
-
-    def __init__(self, handle: Handle) -> None:
-        self.handle = handle
-
-
-def shared_context(gpu: int | None) -> Context:
-    """A context for a one-off call, which so reuses threads and kernels. There are as many as calls have overlapped."""
+def shared_desk(gpu: int | None) -> Desk:
+    """A desk for a one-off call, which so reuses threads and kernels. There are as many as calls have overlapped."""
     known = _shared.setdefault(gpu, [])
-    for context in known:
-        if context.lock.acquire(blocking=False):
-            context.lock.release()
-            return context
-    known.append(context := Context())
-    return context
+    for desk in known:
+        if desk.lock.acquire(blocking=False):
+            desk.lock.release()
+            return desk
+    known.append(desk := Desk())
+    return desk
 
 
 def _recover_from_fork() -> None:
-    for context in list(_contexts):
-        context._recover_from_fork()
+    for desk in list(_desks):
+        desk._recover_from_fork()
 
 
 os.register_at_fork(after_in_child=_recover_from_fork)

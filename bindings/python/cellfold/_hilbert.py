@@ -70,21 +70,21 @@ class HilbertCurve(Reusable):
         given, view = Points(library, "points", points), sized(c.cellfold_hilbert_view)
         frame = read_box(box, periodic, origin, given.dimensions)
         with space.turn(library):
-            handle = space.handle_with_room(library, (given.count,))
+            handle = space.handle(library)
             build = c.cellfold_hilbert_build_keys if only_keys else c.cellfold_hilbert_build
             check(build(handle.pointer, given.struct, frame))
             if self._wait:
-                space.context.synchronize()
+                space.desk.synchronize()
             check(c.cellfold_hilbert_get_view(handle.pointer, view))
             address = view.keys if only_keys else view.inverse if self._inverse else view.order
             code = self._key_code if only_keys else index_code(given.count)
-            return space.arrays(library, copy, ((address, (given.count,), code),))[0]
+            return space.arrays(library, copy, ((address, given.count, (), code),))[0]
 
     def _convert(self, call: Callable[..., int], library: Library, dimensions: int, given: Array, new: Array) -> Array:
         with self._space.turn(library):
             handle = self._space.handle(library)
             check(call(handle.pointer, dimensions, len(given), library.address(given), library.address(new)))
-            self._space.context.synchronize()
+            self._space.desk.synchronize()
         return new
 
 

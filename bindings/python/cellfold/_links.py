@@ -106,14 +106,14 @@ def _flatten(
     links, _arrays = _read_links(library, next, heads, base, end)
     view, lists, listed = sized(c.cellfold_lists_view), ctypes.c_uint64(), ctypes.c_uint64()
     with space.turn(library):
-        handle = space.handle_with_room(library, (links.count, 0 if heads is None else links.list_count or 1))
+        handle = space.handle(library)
         check(c.cellfold_lists_flatten(handle.pointer, links))
         check(c.cellfold_lists_get_counts(handle.pointer, ctypes.byref(lists), ctypes.byref(listed)))
         check(c.cellfold_lists_get_view(handle.pointer, view))
         code = index_code(max(links.count, lists.value) + 1)
         if ranks:
-            return space.arrays(library, copy, ((view.list, (view.count,), code), (view.rank, (view.count,), code)))
-        regions = (view.start, (lists.value + 1,), code), (view.order, (listed.value,), code)
+            return space.arrays(library, copy, ((view.list, view.count, (), code), (view.rank, view.count, (), code)))
+        regions = (view.start, lists.value + 1, (), code), (view.order, listed.value, (), code)
         return space.arrays(library, copy, regions)
 
 
@@ -168,5 +168,5 @@ def link_lists(
     with space.turn(library):
         handle = space.handle(library)
         check(c.cellfold_lists_link(handle.pointer, library.address(start), library.address(order), len(order), links))
-        space.context.synchronize()
+        space.desk.synchronize()
     return result

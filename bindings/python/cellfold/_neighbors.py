@@ -101,7 +101,9 @@ class NeighborList(Reusable):
         self._refuse_gradients(points, box, others)
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
-            return self._build(given, copy)
+            handle = self._space.handle(given.library)
+            check(c.cellfold_neighbors_build(handle.pointer, *given.structs))
+            return self._result(handle, given, True, copy)
 
     def update(
         self,
@@ -122,13 +124,7 @@ class NeighborList(Reusable):
         given, space = _Input(points, box, periodic, origin, owned, others), self._space
         with space.turn(given.library):
             handle, rebuilt = space.handle(given.library), ctypes.c_uint32()
-            # An update that rebuilds may move the arrays, so under a view we ask first.
-            lent = handle.is_lent()
-            if not self._skin or (lent and _is_stale(handle, given)):
-                return self._build(given, copy)
-            if not lent or self._images or self._vectors or self._distances:
-                check(c.cellfold_neighbors_update(handle.pointer, *given.structs, ctypes.byref(rebuilt)))
-                space.context.synchronize()
+            check(c.cellfold_neighbors_update(handle.pointer, *given.structs, ctypes.byref(rebuilt)))
             return self._result(handle, given, bool(rebuilt), copy)
 
     def is_stale(
@@ -144,7 +140,9 @@ class NeighborList(Reusable):
         """Whether `update` would rebuild. It changes nothing, so MPI ranks can decide together."""
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
-            return _is_stale(self._space.handle(given.library), given)
+            handle, stale = self._space.handle(given.library), ctypes.c_uint32()
+            check(c.cellfold_neighbors_check(handle.pointer, *given.structs, ctypes.byref(stale)))
+            return bool(stale)
 
     def _refuse_gradients(self, points: Any, box: Any, others: Any) -> None:
         if self._vectors or self._distances:
@@ -152,32 +150,21 @@ class NeighborList(Reusable):
             refuse_gradient("box", box)
             refuse_gradient("others", others)
 
-    def _build(self, given: _Input, copy: bool) -> Neighbors:
-        handle = self._space.free_handle(given.library)
-        check(c.cellfold_neighbors_build(handle.pointer, *given.structs))
-        self._space.context.synchronize()
-        return self._result(handle, given, True, copy)
-
     def _result(self, handle: Handle, given: _Input, rebuilt: bool, copy: bool) -> Neighbors:
+        self._space.desk.synchronize()
         view = sized(c.cellfold_neighbors_view)
         check(c.cellfold_neighbors_get_view(handle.pointer, view))
         count, floats, code = view.pair_count, given.points.code, index_code(max(view.row_count, given.others.count))
         regions = (
-            (view.offsets, (view.row_count + 1,), "i8"),
-            (view.indices, (count,), code),
-            (view.images, (count, 3), "i4") if self._images else None,
-            (view.vectors, (count, 3), floats) if self._vectors else None,
-            (view.distances, (count,), floats) if self._distances else None,
-            (view.pairs, (count, 2), code) if self._pairs else None,
+            (view.offsets, view.row_count + 1, (), "i8"),
+            (view.indices, count, (), code),
+            (view.images, count, (3,), "i4") if self._images else None,
+            (view.vectors, count, (3,), floats) if self._vectors else None,
+            (view.distances, count, (), floats) if self._distances else None,
+            (view.pairs, count, (2,), code) if self._pairs else None,
         )
         offsets, indices, images, vectors, distances, pairs = self._space.arrays(given.library, copy, regions)
         return Neighbors(offsets, indices, images, vectors, distances, pairs, rebuilt)
-
-
-def _is_stale(handle: Handle, given: _Input) -> bool:
-    stale = ctypes.c_uint32()
-    check(c.cellfold_neighbors_check(handle.pointer, *given.structs, ctypes.byref(stale)))
-    return bool(stale)
 
 
 def neighbors(

@@ -28,7 +28,7 @@ def _apply(
     with space.turn(library):
         handle = space.handle(library)
         check(c.cellfold_reorderer_apply(handle.pointer, struct, moved, len(arrays), indices, indices is not None))
-        space.context.synchronize()
+        space.desk.synchronize()
 
 
 def reorder(order: ArrayLike, *arrays: ArrayLike, inverse: bool = False, threads: int | None = None) -> Array:

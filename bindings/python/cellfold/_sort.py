@@ -86,7 +86,7 @@ class Sorter(Reusable):
                 setattr(job, "order" if gives_order else "sorted_values", library.address(others))
             check(c.cellfold_sorter_sort(handle.pointer, job, segments))
             if self._wait:
-                space.context.synchronize()
+                space.desk.synchronize()
         return new_keys, others
 
 

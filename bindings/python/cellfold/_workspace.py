@@ -1,25 +1,20 @@
-"""The handle behind an object or a one-off call, and the rules by which its arrays reach Python.
+"""The handle behind an object or a one-off call, and how its arrays reach Python.
 
-A handle moves its arrays when it grows. So a call that may grow never runs on a handle of which a view still exists: it
-takes another, and the first lives on until its last view is gone.
+Every array that is not a copy retains its memory. So a one-off result outlives its handle and that handle's scratch, and
+a view outlives a build that moves the array.
 """
 
-import math
 from typing import Any, TypeAlias, TypeVar
 
 from . import _header as c
-from ._arguments import MAX_COUNT, integer
-from ._calls import check, sized
-from ._context import Context, Handle, shared_context
+from ._arguments import integer
+from ._calls import sized
+from ._context import Desk, Handle, Retained, shared_desk
 from ._libraries import Array, Library
 from ._threads import default_threads
 
-Region: TypeAlias = tuple[int | None, tuple[int, ...], str] | None
-"""The address, shape and type of one of a handle's arrays, or None if it was not asked for."""
-
-# A one-off result keeps its handle, scratch and all, unless that takes more than this many times its own size. Then it
-# is copied, which costs little beside a call that has used so much more memory.
-_MOST_OVERHEAD = 4
+Region: TypeAlias = tuple[int | None, int, tuple[int, ...], str]
+"""One of a handle's arrays: its address, its length, the shape of a row, and its type."""
 
 
 class Workspace:
@@ -31,11 +26,10 @@ class Workspace:
         self._recipe = noun, threads, numbers, options
         self._threads = default_threads() if threads is None else integer("threads", threads, 1, 4096)
         self.once = False
-        self.context = Context()
+        self.desk = Desk()
         self._handle: Handle | None = None
-        self._spare: Handle | None = None
-        self._room: tuple[tuple[int, ...], tuple[int, ...]] | None = None
-        self._views: tuple[Library, tuple[Region, ...], list[Array]] | None = None
+        # The longest view yet of each array. Making one takes longer than a small build, and slicing it does not.
+        self._views: dict[int, tuple[Library, Region, Array]] = {}
         self._outputs: tuple[object, list[Array]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,60 +37,41 @@ class Workspace:
 
     def turn(self, library: Library) -> Any:
         if self.once:
-            self.context = shared_context(library.gpu)
-        return self.context.lock
+            self.desk = shared_desk(library.gpu)
+        return self.desk.lock
 
     def handle(self, library: Library) -> Handle:
-        """The present handle, for a call that moves none of its arrays."""
-        context = self.context
-        context.prepare(library, self._threads, not self.once)
-        if self._handle is None or self._handle.made_from is not context.pointer:
-            self._views = self._room = self._spare = self._handle = None
-            self._handle = self._create()
+        """The handle, on the library's device and stream."""
+        context = self.desk.prepare(library, self._threads, not self.once)
+        if self._handle is None or self._handle.context is not context:
+            noun, _, numbers, options = self._recipe
+            struct = () if options is None else (sized(getattr(c, f"cellfold_{noun}_options"), **options),)
+            self._handle, self._views = Handle(self.desk, context, noun, numbers + struct), {}
         return self._handle
 
-    def free_handle(self, library: Library) -> Handle:
-        """A handle that may move its arrays. A loop that holds each result until the next alternates between two."""
-        handle = self.handle(library)
-        self._views = None
-        if handle.is_lent():
-            spare = self._spare
-            self._handle, self._spare = spare if spare and not spare.is_lent() else self._create(), handle
-            return self._handle
-        return handle
-
-    def handle_with_room(self, library: Library, counts: tuple[int, ...], kind: tuple[int, ...] = ()) -> Handle:
-        """A handle on which `reserve(*counts, *kind)` has been called, so that the next call moves nothing."""
-        handle, room = self.handle(library), self._room
-        if self.once or room == (counts, kind):
-            return handle
-        if room and room[1] == kind:
-            # A count of 0 can have a meaning of its own.
-            pairs = list(zip(counts, room[0], strict=True))
-            if all(0 < wanted <= held or wanted == held for wanted, held in pairs):
-                return handle
-            # A count that creeps up must not take a new handle at every step.
-            counts = tuple(wanted and max(wanted, min(held + held // 8, MAX_COUNT)) for wanted, held in pairs)
-        self._room = None
-        handle, self._spare = self.free_handle(library), None
-        check(handle.function("reserve")(handle.pointer, *counts, *kind))
-        self._room = counts, kind
-        return handle
-
-    def arrays(self, library: Library, copy: bool, regions: tuple[Region, ...]) -> list[Array]:
+    def arrays(self, library: Library, copy: bool, regions: tuple[Region | None, ...]) -> list[Array]:
         """The handle's result: as arrays that no later call changes, or without `copy` as views."""
-        handle, views = self._handle, self._views
-        assert handle is not None
         if not copy:
-            if views is None or views[0] is not library or views[1] != regions:
-                self._views = views = library, regions, _wrap(library, handle, regions, False)
-            return views[2]
-        arrays = _wrap(library, handle, regions, True)
-        if self.once:
-            size = sum(math.prod(region[1]) * int(region[2][1:]) for region in regions if region)
-            if handle.bytes_held() <= _MOST_OVERHEAD * size:
-                return arrays
-        return [None if array is None else library.copy(array) for array in arrays]
+            return [region and self._view(library, place, region) for place, region in enumerate(regions)]
+        self._views = {}
+        arrays = [region and self._wrap(library, region, True) for region in regions]
+        return arrays if self.once else [None if array is None else library.copy(array) for array in arrays]
+
+    def _view(self, library: Library, place: int, region: Region) -> Array:
+        if known := self._views.get(place):
+            maker, longest, view = known
+            if maker is library and region[0] == longest[0] and region[1] <= longest[1] and region[2:] == longest[2:]:
+                return view if region[1] == longest[1] else view[: region[1]]
+        view = self._wrap(library, region, False)
+        self._views[place] = library, region, view
+        return view
+
+    def _wrap(self, library: Library, region: Region, writable: bool) -> Array:
+        address, length, row, code = region
+        if not address or not length:
+            return library.empty((length, *row), code)
+        assert self._handle is not None
+        return library.wrap(address, (length, *row), code, Retained(self.desk, self._handle.context, address), writable)
 
     def outputs(self, library: Library, count: int, codes: tuple[str | None, ...], copy: bool) -> list[Array]:
         """Arrays for a call to fill: new ones, or without `copy` those of the last such call."""
@@ -107,26 +82,7 @@ class Workspace:
         return kept[1]
 
     def bytes_held(self) -> int:
-        handles = (self._handle, self._spare)
-        return sum(handle.bytes_held() for handle in handles if handle and handle.made_from is self.context.pointer)
-
-    def _create(self) -> Handle:
-        noun, _, numbers, options = self._recipe
-        struct = () if options is None else (sized(getattr(c, f"cellfold_{noun}_options"), **options),)
-        return Handle(self.context, noun, numbers + struct)
-
-
-def _wrap(library: Library, handle: Handle, regions: tuple[Region, ...], writable: bool) -> list[Array]:
-    lease = handle.lease()
-    arrays: list[Array] = []
-    for region in regions:
-        if region is None:
-            arrays.append(None)
-        elif region[0] and region[1][0]:
-            arrays.append(library.wrap(region[0], region[1], region[2], lease, writable))
-        else:
-            arrays.append(library.empty(region[1], region[2]))
-    return arrays
+        return self._handle.bytes_held() if self._handle and self._handle.context is self.desk.context else 0
 
 
 class Reusable:
@@ -141,13 +97,13 @@ class Reusable:
     @property
     def bytes_held(self) -> int:
         """The memory that the object holds on its device: its result and its scratch."""
-        with self._space.context.lock:
+        with self._space.desk.lock:
             return self._space.bytes_held()
 
     def synchronize(self) -> None:
         """Waits for the GPU, and raises what calls made with `wait=False` have found."""
-        with self._space.context.lock:
-            self._space.context.synchronize()
+        with self._space.desk.lock:
+            self._space.desk.synchronize()
 
 
 Job = TypeVar("Job", bound=Reusable)

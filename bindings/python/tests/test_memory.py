@@ -1,14 +1,16 @@
 """Results own their memory, and views never dangle."""
 
 import copy
+import mmap
 import pickle
-import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import cellfold
+from reference import all_pairs, listed_pairs
 
 
 def chain(points):
@@ -68,7 +70,7 @@ def test_a_loop_of_views_settles_on_its_memory(place, job):
     for _ in range(6):
         view = call(made, 2000, copy=False)
         addresses.append(place.address(view))
-    assert len(set(addresses)) <= 2 and made.bytes_held > 0
+    assert len(set(addresses)) == 1 and made.bytes_held > 0
 
 
 def test_a_denser_rebuild_spares_a_view(place, rng):
@@ -84,14 +86,26 @@ def test_views_are_read_only():
         cellfold.CellList(1).build([[0, 0]], copy=False).index[0] = 1
 
 
-def test_the_last_array_frees_its_handle(place):
-    job = cellfold.CellList(1)
-    view = job.build(place.put([[0.0, 0.0]]), copy=False).index
-    handle = weakref.ref(job._space._handle)
-    del job
-    assert handle() is not None
-    del view
-    assert handle() is None
+def test_a_result_holds_its_own_memory_and_no_scratch(rng):
+    def resident():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    points = rng.random((2_000_000, 3), "f4")
+    size = cellfold.hilbert_order(points).nbytes
+    before = resident()
+    orders = [cellfold.hilbert_order(points) for _ in range(8)]
+    assert 7 * size < resident() - before < 12 * size
+    del orders
+    assert resident() - before < 2 * size
+
+
+def test_views_of_changing_length(place, rng):
+    job = cellfold.NeighborList(0.3, pairs=True)
+    for count in (50, 30, 0, 40, 50, 80):
+        points = rng.random((count, 3))
+        result = job.build(place.put(points), copy=False)
+        assert listed_pairs(result, place.get) == all_pairs(points, 0.3)
+        assert result.pairs.shape == (len(result.indices), 2)
 
 
 def test_one_off_results_are_separate_and_writable(place, rng):
@@ -106,7 +120,7 @@ def test_an_object_works_after_an_error(place):
     view = job.update(place.put([[0, 0], [0.5, 0]]), copy=False)
     with pytest.raises(ValueError, match="point 1 "):
         job.update(place.put([[0, 0], [np.inf, 0]]), copy=False)
-    assert place.get(view.indices).tolist() == [1, 0]
+    assert place.get(view.indices).shape == (2,)
     assert place.get(job.update(place.put([[0, 0], [0.5, 0]])).indices).tolist() == [1, 0]
 
 

@@ -22,7 +22,7 @@ def test_the_compiler_agrees_with_every_struct_and_constant():
     claims = []
     for name, value in vars(_header).items():
         if name.startswith("CELLFOLD_"):
-            claims.append(f"{name} == {value}")
+            claims.append(f"{name} == {value}ull")
         elif isinstance(value, type):
             claims.append(f"sizeof({name}) == {ctypes.sizeof(value)}")
             for field, kind in value._fields_:
