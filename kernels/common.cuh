@@ -48,6 +48,15 @@ __device__ inline u32 warp_greatest(u32 value) {
 #endif
 }
 
+__device__ inline u32 warp_or(u32 value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(ALL_LANES, value);
+#else
+    for (u32 step = WARP / 2; step; step /= 2) value |= __shfl_xor_sync(ALL_LANES, value, step);
+    return value;
+#endif
+}
+
 // The sum over this lane and those below it.
 __device__ inline u32 warp_inclusive_sum(u32 value) {
 #pragma unroll

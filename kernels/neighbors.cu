@@ -26,17 +26,17 @@ template <class Take>
 __device__ inline void take_tasks(u64 *tickets, u32 count, Take take) {
     const u32 warps = grid_threads() / WARP;
 #pragma unroll 1
-    for (u64 number = warp_id() * gridDim.x + blockIdx.x; number < count;) {
+    for (u32 number = uniform(warp_id()) * gridDim.x + blockIdx.x; number < count;) {
         u64 ticket = count;
         if (lane_id() == 0 && count > warps) ticket = atomicAdd((unsigned long long *)tickets, 1);
-        take(u32(number));
-        number = __shfl_sync(ALL_LANES, ticket, 0) + warps;
+        take(number);
+        number = uniform(min(ticket + warps, u64(count)));
     }
 }
 
 template <class Real>
 __device__ inline void count_task(const NeighborsJob &job, Workspace<Real> &work, u32 number, u32 most_boxes) {
-    Task task = job.tasks[number];
+    Task task = load_task(job, number);
     u64 length = 0;
     if (task.slot != LONE) {
         CrowdedSearch<Real> search(job, work, task, most_boxes);
@@ -58,7 +58,7 @@ template <class Real>
 __device__ inline void write_unsaved(const NeighborsJob &job, Workspace<Real> &work, Task task, u32 most_boxes) {
     const u32 row = job.index[task.first + (task.members >> lane_id() & 1 ? lane_id() : 0)];
     const u64 to = job.offsets[row] - job.index_base;
-    expect_write(job.indices + to);
+    expect_write(job, to);
     if (task.slot == LONE) return write_lone<Real>(job, task, most_boxes, to);
     CrowdedSearch<Real> search(job, work, task, most_boxes);
     search.aim(task.members);
@@ -72,33 +72,33 @@ __device__ inline void search(const NeighborsJob &job) {
         OffsetScan::Storage scan;
     } shared;
     if (is_kept(job)) return;
-    Workspace<Real> &work = shared.works[warp_id()];
+    Workspace<Real> &work = shared.works[uniform(warp_id())];
     State &state = *job.state;
     if (grid_thread() == 0)
         state.tickets[0] = state.tickets[1] = state.unsaved_tasks = state.saved_lines = state.tally = 0;
     const bool has_cells = job.grid->layout != CELLFOLD_GRID_EMPTY;
     if (has_cells) prepare_sites(job, work);
-    // The cell list has refused a point, but cannot say of which set.
-    for (u64 particle = grid_thread(); !has_cells && particle < job.setting.count; particle += grid_threads()) {
-        check_particle(job, particle, position_of<Real>(job, particle));
-    }
     note_positions<Real>(job);
     sync_grid();
 
     const bool failed = !has_cells || state.failed;
-    const u32 tasks = failed ? 0 : state.tasks, most_boxes = state.most_boxes;
+    const u32 tasks = uniform(failed ? 0 : state.tasks), most_boxes = uniform(state.most_boxes);
     take_tasks(&state.tickets[0], tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
     sync_grid();
 
+    // The cell list may have refused a point already, but cannot say of which set.
+    for (u64 particle = grid_thread(); failed && particle < job.setting.count; particle += grid_threads()) {
+        check_particle(job, particle, position_of<Real>(job, particle));
+    }
     if (failed || state.tally > job.most_entries) return conclude(job, failed, state.tally, 0), empty_rows(job);
     OffsetScan scan(job, shared.scan);
     if (!conclude(job, false, scan.total, tasks)) return empty_rows(job);
     scan.write();
-    const u32 unsaved = state.unsaved_tasks;
+    const u32 unsaved = uniform(state.unsaved_tasks);
     if (unsaved == 0) return;
     sync_grid();
     take_tasks(&state.tickets[1], unsaved,
-               [&](u32 number) { write_unsaved(job, work, job.tasks[job.unsaved_tasks[number]], most_boxes); });
+               [&](u32 number) { write_unsaved(job, work, load_task(job, job.unsaved_tasks[number]), most_boxes); });
 }
 
 }  // namespace
@@ -116,15 +116,16 @@ KERNEL(finish_f32, THREADS, 3) { finish_rows<float>(job); }
 KERNEL(finish_f64, THREADS, 3) { finish_rows<double>(job); }
 
 KERNEL(write_saved, THREADS, 4) {
-    __shared__ __align__(8) u32 staged[THREADS / WARP][BATCH];
-    const u32 tasks = job.state->tasks_to_write;
-    for (u32 number = grid_thread() / WARP; number < tasks; number += grid_threads() / WARP) {
-        const Task task = job.tasks[number];
+    __shared__ __align__(8) u32 all_staged[THREADS / WARP][STAGED];
+    u32 *staged = all_staged[uniform(warp_id())];
+    const u32 tasks = uniform(job.state->tasks_to_write);
+    for (u32 number = uniform(grid_thread() / WARP); number < tasks; number += grid_threads() / WARP) {
+        const Task task = load_task(job, number);
         if (task.saved == UNSAVED) continue;
         if (task.slot == LONE) {
-            write_saved_lone(job, task, staged[warp_id()]);
+            write_saved_lone(job, task, staged);
         } else {
-            write_saved_crowded(job, task, staged[warp_id()]);
+            write_saved_crowded(job, task, staged);
         }
     }
 }
@@ -132,4 +133,9 @@ KERNEL(write_saved, THREADS, 4) {
 KERNEL(clear_rows, THREADS) {
     if (grid_thread() == 0) job.outcome->keep = 0;
     empty_rows(job);
+}
+
+// One launch reaches the host sooner than two copies.
+extern "C" __global__ void send_news(NewsJob job) {
+    if (threadIdx.x == 0) *job.news = {*job.outcome, job.faults.words[0]};
 }

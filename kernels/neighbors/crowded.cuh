@@ -12,6 +12,8 @@ class CrowdedSearch {
     const u32 most_boxes, lane = lane_id();
     // The candidates of all runs, the next to gather, and the least particle that any row takes.
     u32 total, next = 0, least;
+    // Where this lane's run starts among them, unless it is empty.
+    u32 run_start;
     Real scale;
     // Half the sides of the box around the rows, with room for rounding; and what makes a doubtful excess less than 2.
     float half_side[3], gain;
@@ -31,7 +33,7 @@ class CrowdedSearch {
         Image image = {};
         uint2 ranks = find_run(image);
         members &= __ballot_sync(ALL_LANES, site.particle < job.setting.rows);
-        lanes = WARP - __clz(members), particle = site.particle, scale = Real(1 / job.radius);
+        lanes = WARP - __clz(members), particle = site.particle, scale = Real(job.inverse_radius);
         own_count = job.setting.first_neighbor ? 0 : lanes;
         least = job.half ? __shfl_sync(ALL_LANES, particle, 0) : job.setting.first_neighbor;
         if (lane == OWN_RUN) ranks.y = task.first;
@@ -46,32 +48,37 @@ class CrowdedSearch {
             }
         }
         const u32 size = ranks.y - ranks.x, before = warp_inclusive_sum(size) - size;
-        total = __shfl_sync(ALL_LANES, before, WARP - 1);
+        total = __shfl_sync(ALL_LANES, before, WARP - 1), run_start = size ? before : ~0u;
 
         const bool is_member = members >> lane & 1;
         const Real own[3] = {site.x, site.y, site.z};
-        const Vector shift = image.is_zero() ? Vector{} : shift_of(job.setting, image);
         Real origin[3];
-        float local[3], error = 0, farthest = 0;
+        float local[3], error = 0, farthest = 1, magnitude = 6;
         FOR_AXES (a) {
             const Real first = __shfl_sync(ALL_LANES, own[a], 0);
             const float apart = is_member ? float((own[a] - first) * scale) : 0;
             const float above = most_of(fmaxf(apart, 0)), below = most_of(fmaxf(-apart, 0));
-            const Real center = first + Real((above - below) / 2) * Real(job.radius);
-            const float moved = float((center - first) * scale);
-            const double exact = center - shift.part[a];
-            origin[a] = Real(exact), local[a] = float((own[a] - center) * scale);
-            half_side[a] = fmaxf(above - moved, below + moved), farthest += half_side[a] * half_side[a];
-            // Wrapping has rounded a candidate, which lies near the origin, and the row.
-            const float size = float((fabs(origin[a]) + fabs(center)) * scale) + 2 * half_side[a] + 2;
-            error += fabsf(float((origin[a] - exact) * scale));
-            error += (most_boxes ? 2 * ROUNDING<Real> : image.is_zero() ? 0 : 2 * ROUNDING<double>)*size;
+            origin[a] = first + Real((above - below) / 2) * Real(job.radius);
+            const float moved = float((origin[a] - first) * scale);
+            local[a] = float((own[a] - origin[a]) * scale), half_side[a] = fmaxf(above - moved, below + moved);
+            farthest += half_side[a], magnitude += 2 * (half_side[a] + fabsf(float(origin[a] * scale)));
         }
-        farthest = sqrtf(farthest) + 1;
+        if (!image.is_zero()) {
+            const Vector shift = shift_of(job.setting, image);
+            FOR_AXES (a) {
+                const double exact = origin[a] - shift.part[a];
+                origin[a] = Real(exact), error += fabsf(float((origin[a] - exact) * job.inverse_radius));
+                magnitude += fabsf(float(shift.part[a] * job.inverse_radius));
+            }
+            error += ROUNDING<double> * magnitude;
+        }
+        // Wrapping has rounded the row, and a candidate, which lies near the origin.
+        if (most_boxes) error += ROUNDING<Real> * magnitude;
         error += wrapping_error(job, most_boxes) + 12 * ROUNDING<float> * farthest;
-        const bool is_sound = error < 0.01f && farthest < 100 && size < 1 << 26 && suits<Real>(job.radius);
+        const bool is_sound = error < 0.01f && isfinite(local[0] + local[1] + local[2]) && farthest < 100 &&
+                              size < 1 << 26 && suits<Real>(job.radius);
         if (__any_sync(ALL_LANES, !is_sound)) return false;
-        error = most_of(error), gain = 2 / (2.5f * error + 32 * ROUNDING<float> * farthest * farthest);
+        error = most_of(error), gain = __fdividef(2, 2.5f * error + 32 * ROUNDING<float> * farthest * farthest);
         FOR_AXES (a) half_side[a] += 2 * error;
 
         const float square = local[0] * local[0] + local[1] * local[1] + local[2] * local[2], pull = -2 * gain;
@@ -79,9 +86,12 @@ class CrowdedSearch {
         work.probes[lane] = is_member ? float4{pull * local[0], pull * local[1], pull * local[2], gain * (square - 1)}
                                       : float4{0, 0, 0, 4};
         work.kept[lane] = is_member ? float4{local[0], local[1], local[2], __uint_as_float(particle)} : nobody();
-        work.run_of[lane] = OWN_RUN, work.starts[lane] = before;
-        work.run_images[lane] = (image.boxes[0] + 1) | (image.boxes[1] + 1) << 2 | (image.boxes[2] + 1) << 4;
-        if (lane < RUNS) work.runs[lane] = {origin[0], origin[1], origin[2], ranks.x - before};
+        const u32 run = __popc(__ballot_sync(ALL_LANES, size) & lanes_below());
+        if (size) work.runs[run] = {origin[0], origin[1], origin[2], ranks.x - before};
+        // The last lane has no run, and so has the image of the rows themselves.
+        const u32 code = (image.boxes[0] + 1) | (image.boxes[1] + 1) << 2 | (image.boxes[2] + 1) << 4;
+        if (size || lane == WARP - 1) work.run_images[size ? run : lane] = code;
+        work.run_of[lane] = WARP - 1;
         return true;
     }
 
@@ -93,15 +103,18 @@ class CrowdedSearch {
         if (next > 0) own_count = 0;
         u32 count = own_count;
         __syncwarp();
-        for (bool is_full = false; !is_full && next < total;) {
+        for (bool fits = true; fits && next < total;) {
+            const u32 first = next, below = (1u << lane) - 1;
             Site<Real> sites[AHEAD];
-            u32 runs[AHEAD];
+            u32 runs[AHEAD], last_run = __popc(__ballot_sync(ALL_LANES, run_start < first)) - 1;
 #pragma unroll
             for (u32 k = 0; k < AHEAD; k++) {
-                const u32 place = min(next + WARP * k + lane, total - 1);
-                runs[k] = find_start(work.starts, place);
-                sites[k] = sites_of<Real>(job)[place + work.runs[runs[k]].particle];
+                // A bit for each run that starts among these 32 places.
+                const u32 starts = warp_or(__funnelshift_lc(0, 1, run_start - (first + WARP * k)));
+                runs[k] = last_run + __popc(starts & (2 * below + 1)), last_run += __popc(starts);
+                sites[k] = sites_of<Real>(job)[min(first + WARP * k + lane, total - 1) + work.runs[runs[k]].particle];
             }
+            __syncwarp();  // or the compiler moves each load down to its use
 #pragma unroll
             for (u32 k = 0; k < AHEAD; k++) {
                 const Site<Real> site = sites[k], origin = work.runs[runs[k]];
@@ -111,11 +124,11 @@ class CrowdedSearch {
                             y = __saturatef(fabsf(local.y) - half_side[1]),
                             z = __saturatef(fabsf(local.z) - half_side[2]);
                 const bool is_near =
-                    (fmaf(x, x, fmaf(y, y, z * z)) < 1) & (next + lane < total) & (site.particle >= least);
-                const u32 votes = __ballot_sync(ALL_LANES, is_near), place = count + __popc(votes & ((1u << lane) - 1));
-                if ((is_full = count + __popc(votes) > BATCH)) break;
-                if (is_near) work.kept[place] = local, work.run_of[place] = runs[k];
-                count += __popc(votes), next += WARP;
+                    (fmaf(x, x, fmaf(y, y, z * z)) < 1) & (first + WARP * k + lane < total) & (site.particle >= least);
+                const u32 votes = __ballot_sync(ALL_LANES, is_near), place = count + __popc(votes & below);
+                fits &= count + __popc(votes) <= BATCH;
+                if (is_near & fits) work.kept[place] = local, work.run_of[place] = runs[k];
+                if (fits) count += __popc(votes), next += WARP;
             }
         }
         words = parts(count, WARP);
@@ -132,10 +145,10 @@ class CrowdedSearch {
             mark<false>(group, marks);
         }
         if (~(marks[0] & marks[1] & marks[2] & marks[3]) & SURE_BITS) {
-#pragma unroll
+#pragma unroll 1
             for (u32 row = 0; row < 4; row++) {
-                if (~marks[row] & SURE_BITS)
-                    marks[row] = settle(job, work, task.first + group + row, marks[row], most_boxes);
+                const u32 settled = settle(task.first + group + row, marks[0]);
+                marks[0] = marks[1], marks[1] = marks[2], marks[2] = marks[3], marks[3] = settled;
             }
         }
         auto two = [](u32 first, u32 second) { return (first & HIT_BITS) | (second >> 1 & SURE_BITS); };
@@ -157,13 +170,13 @@ class CrowdedSearch {
     // The ranks of the cell that this lane looks after.
     __device__ uint2 find_run(Image &image) const {
         const cellfold_grid &grid = *job.grid;
-        cellfold_location own;
+        Home own;
         if (grid.layout == CELLFOLD_GRID_DENSE) {
             const u32 row = task.slot / u32(grid.axes[0].cells), layer = row / u32(grid.axes[1].cells);
             own.cell[0] = task.slot - row * u32(grid.axes[0].cells);
             own.cell[1] = row - layer * u32(grid.axes[1].cells), own.cell[2] = layer;
         } else {
-            cellfold_grid_locate(&grid, position_of<Real>(job, job.index[task.first]).part, &own);
+            own = home_of(job, position_of<Real>(job, job.index[task.first]));
         }
         const u32 run = lane < RUNS - 1 ? lane : OWN_RUN;
         const int steps[3] = {int(run % 3) - 1, int(run / 3 % 3) - 1, int(run / 9) - 1};
@@ -204,8 +217,7 @@ class CrowdedSearch {
         }
     }
 
-    __device__ __noinline__ static u32 settle(const NeighborsJob &job, const Workspace<Real> &work, u32 rank, u32 marks,
-                                              u32 most_boxes) {
+    __device__ u32 settle(u32 rank, u32 marks) const {
         for (u32 doubts = ~marks & SURE_BITS; doubts; doubts &= doubts - 1) {
             const u32 bit = __ffs(doubts) - 1, place = bit / 2 * WARP + lane_id();
             const int code = work.run_images[work.run_of[place]];
@@ -264,14 +276,14 @@ __device__ inline void write_crowded(const NeighborsJob &job, CrowdedSearch<Real
 __device__ inline void write_saved_crowded(const NeighborsJob &job, const Task &task, u32 *staged) {
     const u32 lane = lane_id(), words = task.slot, lanes = WARP - __clz(task.members);
     const u32 row = job.index[task.first + (task.members >> lane & 1 ? lane : 0)];
-    const u32 *saved = job.saved + u64(task.saved) * WARP;
-    const uint2 *saved_hits = reinterpret_cast<const uint2 *>(saved + WARP * words) + lane;
+    const u32 *saved = computed_once(job.saved + u64(task.saved) * WARP + lane);
+    const uint2 *saved_hits = reinterpret_cast<const uint2 *>(saved + (WARP * words + lane));
     u32 labels[WORDS];
 #pragma unroll
-    for (u32 k = 0; k < WORDS; k++) labels[k] = k < words ? __ldcs(saved + WARP * k + lane) : 0;
+    for (u32 k = 0; k < WORDS; k++) labels[k] = k < words ? __ldcs(saved + WARP * k) : 0;
     uint2 coming = __ldcs(saved_hits);
     u64 to = job.offsets[row] - job.index_base;
-    expect_write(job.indices + to);
+    expect_write(job, to);
 #pragma unroll 1
     for (u32 group = 0; group < lanes; group += 4) {
         const Hits hits = {coming};

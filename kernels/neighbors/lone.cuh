@@ -20,7 +20,9 @@ __device__ inline void for_each_run(const NeighborsJob &job, const i64 (&cell)[3
         axis.cells = job.grid->axes[a].cells, axis.periodic = job.setting.periodic[a];
         i64 low = cell[a] - job.reach[a], high = cell[a] + job.reach[a];
         if (!axis.periodic && axis.cells) low = max(low, i64(0)), high = min(high, axis.cells - 1);
-        first[a].cell = cellfold_fold_(&axis, low, &first[a].image), first[a].left = high - low + 1;
+        // Only an axis of one cell is reached across more than once.
+        const int boxes = axis.periodic && low < 0 ? low : 0;
+        first[a] = {boxes ? axis.cells - 1 : low, boxes, u32(high - low + 1)};
     }
     // Lanes at a face have a second stretch along x. It comes last, so that all lanes take their long runs together.
     for (cellfold_cursor_ x = first[0]; x.left;) {
@@ -49,14 +51,13 @@ __device__ inline void search_alone(const NeighborsJob &job, u32 rank, u32 most_
     const Site<Real> *sites = sites_of<Real>(job);
     const Site<Real> own = sites[rank];
     const Vector center = {{own.x, own.y, own.z}};
-    cellfold_location location;
-    cellfold_grid_locate(job.grid, (most_boxes ? position_of<Real>(job, own.particle) : center).part, &location);
-    const Real square = Real(job.radius * job.radius), scale = Real(1 / job.radius);
+    const Home home = home_of(job, most_boxes ? position_of<Real>(job, own.particle) : center);
+    const Real square = Real(job.radius * job.radius), scale = Real(job.inverse_radius);
     const float least_error = suits<Real>(job.radius) ? wrapping_error(job, most_boxes) + 8 * ROUNDING<Real> : INFINITY;
-    for_each_run(job, location.cell, [&](u32 first, u32 end, const Image &image) {
+    for_each_run(job, home.cell, [&](u32 first, u32 end, const Image &image) {
         Real x = own.x, y = own.y, z = own.z, size = 0;
         if (!image.is_zero()) {
-            const Vector origin = separation(job.setting, shift_of(job.setting, image), center, {});
+            const Vector origin = separation(job.setting, shift_of(job.setting, image), {{own.x, own.y, own.z}}, {});
             x = origin.part[0], y = origin.part[1], z = origin.part[2];
         }
         if (most_boxes || !image.is_zero()) {
@@ -138,7 +139,7 @@ __device__ inline void write_saved_lone(const NeighborsJob &job, const Task &tas
     if (task.members >> lane_id() & 1) {
         const u64 *offsets = job.offsets + job.index[task.first + lane_id()];
         to = offsets[0] - job.index_base, length = offsets[1] - offsets[0];
-        expect_write(job.indices + to);
+        expect_write(job, to);
     }
     const u32 through = warp_inclusive_sum(length), *saved = job.saved + u64(task.saved) * WARP;
     staged[lane_id()] = through - length, moves[lane_id()] = to - (through - length);

@@ -67,7 +67,7 @@ __device__ inline void for_each_image(const NeighborsJob &job, u32 own, u32 othe
             boxes += term, size += fabs(term);
         }
         if (!(fabs(boxes) < 2.0 * MAX_IMAGE + 16)) return;
-        const double spread = job.spread[a] + fmin(1e-14 * size, 0.5);
+        const double spread = job.spread[a] * (1 + 1e-9) + fmin(1e-14 * size, 0.5);
         low.boxes[a] = int(ceil(boxes - spread)), high.boxes[a] = int(floor(boxes + spread));
     }
 #pragma unroll 1
@@ -83,13 +83,18 @@ __device__ inline void for_each_image(const NeighborsJob &job, u32 own, u32 othe
     }
 }
 
-// Reports a particle that is not finite or too many boxes away, in the numbering of its own set.
-__device__ inline bool check_particle(const NeighborsJob &job, u32 particle, const Vector &position) {
-    const Setting &box = job.setting;
+// Whether a position is finite, and not too many boxes away.
+__device__ inline bool is_placeable(const Setting &box, const Vector &position) {
     Vector inside;
     bool good = true;
     FOR_AXES (a) inside.part[a] = position.part[a] - box.origin[a], good &= isfinite(position.part[a]);
     FOR_AXES (a) good &= !box.periodic[a] || fabs(cellfold_dot_(box.duals[a], inside.part)) <= MAX_IMAGE;
+    return good;
+}
+
+// Reports a particle that is not, in the numbering of its own set.
+__device__ inline bool check_particle(const NeighborsJob &job, u32 particle, const Vector &position) {
+    const bool good = is_placeable(job.setting, position);
     if (!good) {
         const u32 points = job.given[0].count;
         if (particle < points) report_bad_point(job.faults, NEIGHBORS_BAD_POINT, particle, position.part);

@@ -22,8 +22,18 @@ __device__ inline u32 count_of_row(uint2 counts, u32 row) {
     return (row & 2 ? counts.y : counts.x) >> 16 * (row & 1) & 0xffff;
 }
 
+// Keeps the compiler from working out an address in global memory again at each use.
+template <class T>
+__device__ inline T *computed_once(T *address) {
+    asm("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
+    return address;
+}
+
 // A row starts in the middle of a sector, and writing part of a sector that L2 lacks is slow.
-__device__ inline void expect_write(const u32 *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+__device__ inline void expect_write(const NeighborsJob &job, u64 entry) {
+    if (entry < job.room) asm volatile("prefetch.global.L2 [%0];" ::"l"(job.indices + entry));
+}
 
 // Appends the hits to the rows of lanes `group` to `group + 3`, whose `to` says where. Each lane lists `value(k)` for
 // its own hits in shared memory, so that a row goes out in whole sectors, as `label(value)`.
@@ -38,21 +48,27 @@ __device__ inline void write_rows(u32 *indices, u64 &to, u32 group, Hits hits, u
     for (u32 row = 0; row < 4; row++) {
         const u32 length = count_of_row(lengths, row), bits = hits.of_row(row);
         if (length == 0) continue;
-        Staged *next = staged + count_of_row(below, row);
+        const u64 first = __shfl_sync(ALL_LANES, to, group + row);
+        const u32 skew = u32(first) % SECTOR_WORDS;
+        Staged *next = staged + skew + count_of_row(below, row);
 #pragma unroll
         for (u32 k = 0; k < WORDS; k++) {
             if ((k == 8 || k == 12) && words <= k) break;
             if (bits >> (2 * k + 1) & 1) *next++ = value(k);
         }
-        const u64 first = __shfl_sync(ALL_LANES, to, group + row);
         __syncwarp();
+        u32 *out = computed_once(indices + (first - skew) + lane), done = 0;
 #pragma unroll 1
-        for (int place = lane - u32(first) % 8; place - int(lane) < int(length); place += 3 * WARP) {
+        do {
+            Staged values[STRIDE / WARP];
 #pragma unroll
-            for (int later = 0; later < 3 * WARP; later += WARP) {
-                if (u32(place + later) < length) (indices + first + place)[later] = label((staged + place)[later]);
+            for (u32 k = 0; k < STRIDE / WARP; k++) values[k] = (staged + done + lane)[WARP * k];
+#pragma unroll
+            for (u32 k = 0; k < STRIDE / WARP; k++) {
+                if (done + lane - skew + WARP * k < length) out[WARP * k] = label(values[k]);
             }
-        }
+            done += STRIDE, out += STRIDE;
+        } while (done < skew + length);
         __syncwarp();
     }
     if (lane - group < 4) to += count_of_row(lengths, lane);

@@ -19,9 +19,9 @@ __device__ inline void post_tasks(const NeighborsJob &job, Workspace<Real> &work
 }
 
 // The task that begins at this lane's rank, if it has any members. The whole warp calls it, with consecutive ranks.
-__device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, const cellfold_location &location) {
+__device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, const Home &home) {
     const cellfold_grid &grid = *job.grid;
-    const u32 slot = cellfold_grid_slot(&grid, &location), four = slot / 4 * 4;
+    const u32 slot = cellfold_grid_cell_slot(&grid, home.cell[0], home.cell[1], home.cell[2]), four = slot / 4 * 4;
     const bool is_crowded = job.start[min(four + 4, grid.cell_slots)] - job.start[four] >= CROWD &&
                             job.reach[0] + job.reach[1] + job.reach[2] == 3;
     const u32 begin = job.start[slot], end = job.start[slot + 1];
@@ -29,12 +29,13 @@ __device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, c
     u32 peers = rows & (is_crowded ? crowded : ~crowded);
     if (grid.layout == CELLFOLD_GRID_HASHED && crowded) {
         // Distant cells may share a slot.
-        FOR_AXES (a) peers &= __match_any_sync(ALL_LANES, is_crowded ? (long long)location.cell[a] : 0);
+        FOR_AXES (a) peers &= __match_any_sync(ALL_LANES, is_crowded ? (long long)home.cell[a] : 0);
     }
     u32 members = is_row && !(peers & lanes_below()) ? peers >> lane_id() : 0;
     if (is_crowded && grid.layout == CELLFOLD_GRID_DENSE) {
         // The search drops the members that have no row.
-        members = is_row && (rank - begin) % WARP == 0 ? ALL_LANES >> (WARP - min(end - rank, WARP)) : 0;
+        const u32 most = job.task_rows;
+        members = is_row && !((rank - begin) & (most - 1)) ? ALL_LANES >> (WARP - min(end - rank, most)) : 0;
     }
     return {rank, members, is_crowded ? slot : LONE, UNSAVED};
 }
@@ -42,7 +43,8 @@ __device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, c
 template <class Real>
 __device__ inline void prepare_sites(const NeighborsJob &job, Workspace<Real> &work) {
     const u32 count = job.setting.count, share = parts(parts(count, WARP), grid_threads() / WARP) * WARP;
-    const u32 begin = min(u64(grid_thread() / WARP) * share, u64(count)), end = min(u64(begin) + share, u64(count));
+    const u32 begin = min(u64(uniform(grid_thread() / WARP)) * share, u64(count)),
+              end = min(u64(begin) + share, u64(count));
     if (begin == end) return;
     auto particle_at = [&](u32 first) { return job.index[min(first + lane_id(), end - 1)]; };
     u32 next_particle = particle_at(begin), later_particle = particle_at(begin + WARP), tasks = 0, most_boxes = 0;
@@ -55,18 +57,17 @@ __device__ inline void prepare_sites(const NeighborsJob &job, Workspace<Real> &w
         next_particle = later_particle, next_point = load_point<Real>(job.points, next_particle);
         later_particle = particle_at(first + 2 * WARP);
 
-        cellfold_location location;
-        cellfold_grid_locate(job.grid, position.part, &location);
-        const Image image = {{location.image[0], location.image[1], location.image[2]}};
+        const Home home = home_of(job, position);
+        const Image &image = home.image;
         if (!image.is_zero()) {
             const Vector wrapped = separation(job.setting, shift_of(job.setting, image), position, {});
             site = {Real(wrapped.part[0]), Real(wrapped.part[1]), Real(wrapped.part[2]), particle};
             FOR_AXES (a) most_boxes = max(most_boxes, u32(abs(image.boxes[a])));
-            if (!check_particle(job, particle, position)) job.state->failed = 1;
+            if (!is_placeable(job.setting, position)) job.state->failed = 1;
         }
         if (rank < end) sites_of<Real>(job)[rank] = site;
 
-        const Task task = task_at(job, rank, rank < end && particle < job.setting.rows, location);
+        const Task task = task_at(job, rank, rank < end && particle < job.setting.rows, home);
         const u32 leaders = __ballot_sync(ALL_LANES, task.members);
         if (task.members) work.new_tasks[tasks + __popc(leaders & lanes_below())] = task;
         if ((tasks += __popc(leaders)) > BATCH - WARP) post_tasks(job, work, tasks);

@@ -4,7 +4,7 @@
 #include "pairs.cuh"
 
 __device__ inline bool is_kept(const NeighborsJob &job) {
-    if (!job.may_keep || !job.outcome->keep) return false;
+    if (!job.may_keep || !__any_sync(ALL_LANES, job.outcome->keep)) return false;
     if (grid_thread() == 0) job.state->tasks_to_write = 0, job.state->mend = job.state->jumped, job.state->jumped = 0;
     return true;
 }

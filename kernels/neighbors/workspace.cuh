@@ -5,6 +5,8 @@
 
 // The candidates that a warp tests at a time: 16 a lane, at two bits each.
 constexpr u32 WORDS = 16, BATCH = WORDS * WARP;
+// A row goes out this many entries at a time, from the start of its first sector.
+constexpr u32 STRIDE = 3 * WARP, SECTOR_WORDS = 8, STAGED = parts(BATCH + SECTOR_WORDS, STRIDE) * STRIDE;
 // The 27 cells around a task's own, and the rest of that one.
 constexpr u32 OWN_RUN = 13, RUNS = 28;
 // The hits that a lane keeps of a row that it searches alone. Odd, to spread over the banks.
@@ -42,10 +44,10 @@ struct Workspace {
         Task new_tasks[BATCH];
     };
     float4 probes[WARP];
-    // Where the center lies as each run sees it, and what takes a place in the sequence of all runs to a rank.
+    // For each run that is not empty: where it sees the center, and what takes a place in all runs to a rank.
     Site<Real> runs[RUNS];
     u32 starts[WARP];
-    u16 staged[BATCH];
+    u16 staged[STAGED];
     u8 run_of[BATCH];
     // Two bits an axis.
     u8 run_images[WARP];
@@ -54,40 +56,75 @@ struct Workspace {
 // The last of 32 ascending starts that is at most `place`.
 template <class Place>
 __device__ inline u32 find_start(const Place *starts, Place place) {
-    const Place *found = starts;
+    u32 bytes = 0;
 #pragma unroll
     for (u32 step = WARP / 2; step; step /= 2) {
-        if (found[step] <= place) found += step;
+        if (reinterpret_cast<const Place *>(reinterpret_cast<const u8 *>(starts) + bytes)[step] <= place)
+            bytes += step * sizeof(Place);
     }
-    return found - starts;
+    return bytes / sizeof(Place);
 }
 
 // How far, in radii, the f64 roundings of wrapping and of the rule for pairs can take a separation.
 __device__ inline float wrapping_error(const NeighborsJob &job, u32 most_boxes) {
     const double boxes = 1.0 + most_boxes + max(job.reach[0], max(job.reach[1], job.reach[2]));
-    return float(2e-15 * boxes * job.span / job.radius);
+    return float(boxes * job.error_a_box);
+}
+
+struct Home {
+    i64 cell[3];
+    Image image;
+};
+
+// What `cellfold_grid_locate` gives a particle that the cell list took. Its division would be a call, which costs the
+// loops around it half their registers.
+__device__ inline Home home_of(const NeighborsJob &job, const Vector &position) {
+    Home home = {};
+    FOR_AXES (a) {
+        const cellfold_grid_axis &axis = job.grid->axes[a];
+        const double depth = cellfold_depth_(&axis, position.part);
+        const i64 cells = axis.cells;
+        i64 cell = cellfold_floor_(cellfold_depth_in_cells_(&axis, depth));
+        if (cells && u64(cell) >= u64(cells)) {
+            if (job.setting.periodic[a]) {
+                int boxes = __double2int_rn(depth * job.inverse_radius * job.spread[a]);
+                cell -= boxes * cells;
+                const int more = (cell >= cells) - (cell < 0);
+                home.image.boxes[a] = boxes + more, cell -= more * cells;
+            } else {
+                cell = cell < 0 ? 0 : cells - 1;
+            }
+        }
+        home.cell[a] = cell;
+    }
+    return home;
 }
 
 // Decides a pair that f32 cannot. `seen` is the image between the wrapped positions.
 template <class Real>
-__device__ __noinline__ bool is_exactly_near(const NeighborsJob &job, u32 own, u32 other, Image seen,
-                                             bool any_wrapped) {
-    const Vector from = position_of<Real>(job, own), to = position_of<Real>(job, other);
+__device__ inline bool is_exactly_near(const NeighborsJob &job, u32 own, u32 other, Image seen, bool any_wrapped) {
 #pragma unroll 1
     for (int sign = 1; any_wrapped && sign >= -1; sign -= 2) {
-        const Vector position = sign > 0 ? from : to;
-        cellfold_location location;
-        cellfold_grid_locate(job.grid, position.part, &location);
-        FOR_AXES (a) seen.boxes[a] += sign * location.image[a];
+        const Image image = home_of(job, position_of<Real>(job, sign > 0 ? own : other)).image;
+        FOR_AXES (a) seen.boxes[a] += sign * image.boxes[a];
     }
+    const Vector from = position_of<Real>(job, own), to = position_of<Real>(job, other);
     return squared(separation(job.setting, from, to, seen)) < job.radius * job.radius;
+}
+
+// A value that all lanes have, in a form that tells the compiler so.
+__device__ inline u32 uniform(u32 value) { return __shfl_sync(ALL_LANES, value, 0); }
+
+__device__ inline Task load_task(const NeighborsJob &job, u32 number) {
+    const uint4 words = reinterpret_cast<const uint4 *>(job.tasks)[number];
+    return {uniform(words.x), uniform(words.y), uniform(words.z), uniform(words.w)};
 }
 
 // Takes lines for a task's hits, or gives `UNSAVED`. The whole warp calls it.
 __device__ inline u32 take_lines(const NeighborsJob &job, u32 lines) {
     u64 first = 0;
     if (lane_id() == 0) first = atomicAdd((unsigned long long *)&job.state->saved_lines, lines);
-    return __shfl_sync(ALL_LANES, first + lines <= job.saved_capacity ? u32(first) : UNSAVED, 0);
+    return uniform(first + lines <= job.saved_capacity ? u32(first) : UNSAVED);
 }
 
 // Ends a count that has passed what the card could hold, as a cutoff in the wrong unit does.

@@ -1,12 +1,12 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
-use super::job::{FEW, Jump, NeighborsJob, Outcome, SEARCH_THREADS, State, THREADS, Task};
+use super::job::{FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, State, THREADS, Task};
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
 use crate::cells::CellList;
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Points, Scalar, dot};
-use crate::runtime::cuda::{Gpu, Kernel, Launch, fatbin};
+use crate::runtime::cuda::{Gpu, Kernel, Launch, Pinned, fatbin};
 use crate::runtime::job::FaultSink;
 use crate::runtime::{Buffer, Context, Result, ensure};
 use std::array::from_fn;
@@ -20,8 +20,10 @@ const SAVED_BYTES_A_POINT: usize = 176;
 /// Saved hits take less than this of each entry, even in a half list.
 const SAVED_BYTES_AN_ENTRY: usize = 5;
 const LINE_BYTES: usize = 128;
-/// A task has about this many rows.
-const TASK_ROWS: usize = 16;
+/// The most lines that a task of up to 16 rows saves.
+const SMALL_TASK_LINES: usize = 24;
+/// Up to this many particles, there are tasks enough for a large card only if cells are shared among warps.
+const SMALL_TASKS_UP_TO: usize = 36_000;
 
 /// The kernels for one scalar.
 struct Kernels {
@@ -38,7 +40,9 @@ pub struct Builder {
     for_f64: Kernels,
     write_saved: Kernel,
     clear_rows: Kernel,
+    send_news: Kernel,
     faults: FaultSink,
+    news: Pinned,
     cells: CellList,
     /// A `State`, as words.
     state: Buffer<u32>,
@@ -55,6 +59,16 @@ pub struct Builder {
 /// Blocks for `threads` threads, in at most `waves` of as many as run at once.
 fn blocks(kernel: &Kernel, threads: usize, block: u32, waves: u32) -> u32 {
     threads.div_ceil(block as usize).clamp(1, (waves * kernel.resident_blocks) as usize) as u32
+}
+
+/// It follows from the count alone, since it decides the order within a row.
+fn task_rows(count: usize) -> usize {
+    [8, 16].into_iter().find(|rows| 16 * count <= rows * SMALL_TASKS_UP_TO).unwrap_or(32)
+}
+
+/// About how many tasks there are in a liquid.
+fn usual_tasks(count: usize) -> usize {
+    count / (task_rows(count).min(20) * 3 / 4)
 }
 
 fn images_in_reach(job: &NeighborsJob) -> f64 {
@@ -84,7 +98,9 @@ impl Builder {
             for_f64: kernels([c"watch_f64", c"search_few_f64", c"search_f64", c"finish_f64"])?,
             write_saved: kernel(c"write_saved")?,
             clear_rows: kernel(c"clear_rows")?,
+            send_news: gpu.kernel(fatbin, c"send_news", 32, 0)?,
             faults: gpu.fault_sink(&FAULTS),
+            news: Pinned::new(context),
             // SAFETY: the list that owns this builder owns the outcome too, and never moves it.
             cells: unsafe { CellList::new(context, crate::cells::Options { skip, ..cell_options(options.radius()) }) }?,
             state: Buffer::new(context),
@@ -102,6 +118,8 @@ impl Builder {
         builder.state.fill_words(words, 0)?;
         let most_blocks = builder.for_f32.search.resident_blocks.max(builder.for_f64.search.resident_blocks);
         builder.sums.reserve(most_blocks.max(FEW) as usize)?;
+        // SAFETY: it is new.
+        unsafe { builder.news.reserve(gpu, size_of::<News>())? };
         gpu.wait().map(|()| builder)
     }
 
@@ -133,7 +151,8 @@ impl Builder {
         self.tasks.reserve(count)?;
         self.unsaved_tasks.reserve(count)?;
         let saved_bytes = (SAVED_BYTES_A_POINT * count).min(SAVED_BYTES_AN_ENTRY.saturating_mul(entries) + 8 * count);
-        self.saved.reserve(saved_bytes / LINE_BYTES).map(drop)
+        let small_tasks = usual_tasks(count.min(SMALL_TASKS_UP_TO / 2));
+        self.saved.reserve((saved_bytes / LINE_BYTES).max(SMALL_TASK_LINES * small_tasks)).map(drop)
     }
 
     /// Enqueues the comparison with the last build, and the joining of two sets, as far as they are needed.
@@ -183,7 +202,7 @@ impl Builder {
             (job.unsaved_tasks, job.saved) = (self.unsaved_tasks.pointer(), self.saved.pointer().cast());
             job.saved_capacity = self.saved.capacity().min(u32::MAX as usize - 1) as u32;
         }
-        let (Kernels { search_few, search, finish, .. }, task_threads) = (self.kernels(scalar), 32 * count / TASK_ROWS);
+        let (Kernels { search_few, search, finish, .. }, task_threads) = (self.kernels(scalar), 32 * usual_tasks(count));
         // SAFETY: the caller's arrays are checked, and ours are sized above and by `watch`.
         unsafe {
             if is_few {
@@ -209,6 +228,21 @@ impl Builder {
         (job.offsets, job.outcome) = (outputs.offsets.pointer(), outputs.outcome.pointer());
         // SAFETY: the kernel uses these fields alone.
         unsafe { gpu.launch(&self.clear_rows, Launch::Plain, blocks(&self.clear_rows, rows, THREADS, 1), &job) }
+    }
+
+    /// Also reports what kernels have found.
+    pub fn wait_for_outcome(&self, gpu: &Gpu, outputs: &Outputs) -> Result<Outcome> {
+        let job = NewsJob { outcome: outputs.outcome.pointer(), faults: self.faults, news: self.news.pointer().cast() };
+        // SAFETY: the GPU reaches pinned memory at its host address, and has written the news once the wait has ended.
+        let news = unsafe {
+            gpu.launch(&self.send_news, Launch::Plain, 1, &job)?;
+            gpu.wait()?;
+            job.news.read()
+        };
+        if news.fault != 0 {
+            gpu.synchronize()?;
+        }
+        Ok(news.outcome)
     }
 
     fn kernels(&self, scalar: Scalar) -> &Kernels {
@@ -240,8 +274,9 @@ impl Builder {
             given,
             cutoff: options.cutoff,
             radius,
-            span: lattice.span(),
-            spread: spread.map(|boxes| boxes * (1.0 + 1e-9)),
+            inverse_radius: 1.0 / radius,
+            error_a_box: 2e-15 * lattice.span() / radius,
+            spread,
             reach: lattice.reach(radius),
             thin: thin.into(),
             single_duals: duals.map(|row| row.map(|part| part as f32)),
@@ -254,6 +289,7 @@ impl Builder {
             only_check: 0,
             room_is_fixed: outputs.fixed_room.is_some().into(),
             saved_capacity: 0,
+            task_rows: task_rows(shape.count()) as u32,
             room: outputs.room(plan) as u64,
             most_entries: gpu.limits().memory_bytes / options.entry_bytes(shape).iter().sum::<usize>() as u64,
             offsets: outputs.offsets.pointer(),

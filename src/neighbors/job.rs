@@ -56,6 +56,23 @@ pub struct Outcome {
     pub stale: u32,
 }
 
+/// What a waiting call learns, in pinned host memory.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct News {
+    pub outcome: Outcome,
+    /// Not zero if any kernel has reported a fault.
+    pub fault: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct NewsJob {
+    pub outcome: *const Outcome,
+    pub faults: FaultSink,
+    pub news: *mut News,
+}
+
 /// What only the kernels know, since a step that replays from a graph cannot tell the host.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -111,7 +128,9 @@ pub struct NeighborsJob {
 
     pub cutoff: f64,
     pub radius: f64,
-    pub span: f64,
+    pub inverse_radius: f64,
+    /// How far, in radii, the f64 roundings of a shift by one box can take a separation.
+    pub error_a_box: f64,
     /// The radius in boxes, along each periodic axis.
     pub spread: [f64; 3],
     /// How many cells to either side can hold a neighbor.
@@ -130,6 +149,8 @@ pub struct NeighborsJob {
     pub only_check: u32,
     pub room_is_fixed: u32,
     pub saved_capacity: u32,
+    /// The most rows of a crowded cell that one warp takes: a power of two.
+    pub task_rows: u32,
     /// The entries that the outputs hold, and the most that the card could.
     pub room: u64,
     pub most_entries: u64,

@@ -119,7 +119,7 @@ impl NeighborList {
                 let gpu = self.context.gpu()?.expect("a CUDA context");
                 gpu.refuse_capture("wait")?;
                 builder.check(&gpu, &plan, input, &self.outputs)?;
-                Ok(wait_for_outcome(&gpu, &self.outputs)?.stale == 1)
+                Ok(builder.wait_for_outcome(&gpu, &self.outputs)?.stale == 1)
             }
         }
     }
@@ -219,7 +219,7 @@ fn step_on_gpu(
     builder.watch(gpu, plan, input, outputs, may_keep)?;
     // Most updates keep the list, and then one launch will do, unless images follow the particles.
     if waits && may_keep && !options.keep_images {
-        let outcome = wait_for_outcome(gpu, outputs)?;
+        let outcome = builder.wait_for_outcome(gpu, outputs)?;
         if outcome.keep == 1 {
             return Ok(Some(outcome));
         }
@@ -228,7 +228,7 @@ fn step_on_gpu(
     if !waits {
         return Ok(None);
     }
-    let outcome = wait_for_outcome(gpu, outputs)?;
+    let outcome = builder.wait_for_outcome(gpu, outputs)?;
     if outcome.out_of_room == 1 {
         let entries = outcome.pairs_needed as usize;
         outputs.grow(options, shape.scalar, entries).map_err(|cause| {
@@ -237,12 +237,4 @@ fn step_on_gpu(
         builder.search(gpu, plan, input, outputs, false)?;
     }
     Ok(Some(outcome))
-}
-
-/// Also reports what kernels have found.
-fn wait_for_outcome(gpu: &Gpu, outputs: &Outputs) -> Result<Outcome> {
-    let mut outcome = Outcome::default();
-    // SAFETY: both hold an outcome until the wait below has ended.
-    unsafe { gpu.copy((&raw mut outcome).cast(), outputs.outcome.pointer().cast(), size_of::<Outcome>())? };
-    gpu.synchronize().map(|()| outcome)
 }
