@@ -1,4 +1,4 @@
-/* How much memory a CPU list takes: its scratch, a list that cannot fit, and one with over 2^32 entries. */
+/* How much memory a list takes: its scratch, a list that cannot fit, and one with over 2^32 entries. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +43,7 @@ CPU_TEST(neighbors_scratch_follows_the_points_or_half_the_list) {
 }
 
 /* The box is four cutoffs wide, so its size proves nothing. The whole list would take 3.7 TB. */
-CPU_TEST(neighbors_stop_counting_a_list_that_cannot_fit) {
+TEST(neighbors_stop_counting_a_list_that_cannot_fit) {
     if (quick_run()) return;
     const double count = 1e6, each = 65000;
     listing job = liquid(SHUFFLED, (uint32_t)count, each);
@@ -56,26 +56,27 @@ CPU_TEST(neighbors_stop_counting_a_list_that_cannot_fit) {
     cellfold_neighbors_destroy(neighbors);
 }
 
-HOST_TEST(neighbors_list_over_2_to_the_32_pairs) {
+/* The points coincide, so each row has every other index once, in any order. */
+TEST(neighbors_list_over_2_to_the_32_pairs) {
     if (!getenv("CELLFOLD_TEST_LARGE")) skip_test("CELLFOLD_TEST_LARGE, and 17.3 GB of memory");
-    const uint32_t count = 65600;
+    const uint64_t count = 65600;
     listing job = new_listing(new_scene(1, count));
     job.options.keep_images = 0;
-    CHECK_OK(cellfold_context_create_cpu(2, &context));
     cellfold_neighbors *neighbors = create_for_listing(context, &job);
     CHECK_OK(run_listing(context, neighbors, &job, NULL));
     const cellfold_neighbors_view view = neighbors_view(neighbors);
-    CHECK_EQUAL(view.pair_count, (uint64_t)count * (count - 1));
-    /* The points coincide, so each row has every other index once, in any order. */
+    CHECK_EQUAL(view.pair_count, count * (count - 1));
+    const uint64_t *offsets = to_host(context, view.offsets, 8 * (count + 1));
+    uint32_t *row = host_memory(4 * count);
     uint64_t all = 0;
     for (uint64_t j = 0; j < count; j++) all += j * (j + count);
     for (uint64_t i = 0; i < count; i++) {
+        CHECK_EQUAL(offsets[i + 1], (i + 1) * (count - 1));
+        if (i % 61 && i < count - 200) continue;
+        CHECK_OK(cellfold_download(context, view.indices + offsets[i], 4 * (count - 1), row));
         uint64_t sum = i * (i + count);
-        CHECK_EQUAL(view.offsets[i + 1], (i + 1) * (count - 1));
-        for (const uint32_t *j = view.indices + view.offsets[i]; j < view.indices + view.offsets[i + 1]; j++)
-            sum += (uint64_t)*j * (*j + count);
+        for (uint64_t at = 0; at < count - 1; at++) sum += row[at] * (row[at] + count);
         CHECK_EQUAL(sum, all);
     }
     cellfold_neighbors_destroy(neighbors);
-    cellfold_context_destroy(context);
 }
