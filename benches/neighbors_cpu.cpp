@@ -9,33 +9,7 @@ int main() { puts("skipped: vesin is missing; pip install vesin==0.7.0, or set V
 #include <string>
 #include <vector>
 
-#include "support/particles.h"
-#include "support/tiled.h"
-
-struct System {
-    std::vector<float> xyz;
-    cellfold_box box;
-    double cutoff;
-    int dimensions;
-};
-
-static System periodic(distribution kind, uint32_t count, double thickness, double side, double cutoff) {
-    const double sides[] = {thickness, side, side};
-    const uint32_t cells = uint32_t(side / cutoff);
-    const particle_system points = {kind, count, 1, {uint32_t(thickness / cutoff), cells, cells}};
-    System system = {{}, {sizeof system.box, {1, 1, 1}, {}, {{thickness}, {0, side}, {0, 0, side}}}, cutoff, 3};
-    for (uint32_t i = 0; i < count; i++) {
-        double fractions[3];
-        particle_fractions(&points, i, fractions);
-        for (int axis = 0; axis < 3; axis++) system.xyz.push_back(float(fractions[axis] * sides[axis]));
-    }
-    return system;
-}
-
-static System liquid(distribution kind, uint32_t count, double neighbors) {
-    const double density = 0.8442, side = cbrt(count / density);
-    return periodic(kind, count, side, side, cbrt(neighbors / density * 3 / (4 * M_PI)));
-}
+#include "support/pair_systems.h"
 
 template <class Call>
 static double median_us(size_t count, Call call) {
@@ -49,22 +23,11 @@ static double median_us(size_t count, Call call) {
     return median(times, runs);
 }
 
-template <class T>
-static cellfold_points points_of(const std::vector<T> &xyz, int dimensions) {
-    const cellfold_scalar scalar = sizeof(T) == 4 ? CELLFOLD_F32 : CELLFOLD_F64;
-    const T *z = dimensions == 3 ? &xyz[2] : nullptr;
-    return {sizeof(cellfold_points), scalar, xyz.size() / 3, &xyz[0], &xyz[1], z, 3 * sizeof(T)};
-}
-
-enum { HALF = 1, DOUBLES = 2, IMAGES = 4, SORTED = 8 };
-
 static void compare(const std::string &name, const System &system, int threads, int variant, double target) {
     const std::vector<double> wide(system.xyz.begin(), system.xyz.end());
     const cellfold_points points =
-        variant & DOUBLES ? points_of(wide, system.dimensions) : points_of(system.xyz, system.dimensions);
-    cellfold_neighbors_options options = {};
-    options.size = sizeof options, options.half = variant & HALF, options.keep_images = !!(variant & IMAGES);
-    options.sorted = !!(variant & SORTED);
+        variant & DOUBLES ? points_of(wide.data(), system) : points_of(system.xyz.data(), system);
+    const cellfold_neighbors_options options = options_for(variant);
     cellfold_context *context;
     cellfold_neighbors *neighbors;
     expect_ok(cellfold_context_create_cpu(threads, &context));
@@ -101,7 +64,7 @@ static void compare(const std::string &name, const System &system, int threads, 
 }
 
 static void time_update(System system) {
-    const cellfold_points points = points_of(system.xyz, 3);
+    const cellfold_points points = points_of(system.xyz.data(), system);
     cellfold_neighbors_options options = {};
     options.size = sizeof options, options.skin = 0.3;
     cellfold_context *context;
@@ -123,7 +86,7 @@ static void time_update(System system) {
 }
 
 static void time_refusal(const System &system) {
-    const cellfold_points points = points_of(system.xyz, 3);
+    const cellfold_points points = points_of(system.xyz.data(), system);
     cellfold_context *context;
     expect_ok(cellfold_context_create_cpu(1, &context));
     for (double too_long : {20, 30, 100}) {
@@ -140,20 +103,20 @@ static void time_refusal(const System &system) {
 }
 
 int main(int argc, char **argv) {
-    const double usual = 77.63;
     print_cpu();
     for (distribution kind : {COHERENT, SHUFFLED})
         for (int threads = 1; threads <= 2 && is_wanted(argc, argv, distribution_name(kind)); threads++)
-            compare(std::string("1 M ") + distribution_name(kind), liquid(kind, 1000000, usual), threads, 0, 10);
+            compare(std::string("1 M ") + distribution_name(kind), liquid(kind, 1000000, USUAL_NEIGHBORS), threads, 0,
+                    10);
     if (is_wanted(argc, argv, "variants")) {
-        const System system = liquid(COHERENT, 100000, usual);
+        const System system = liquid(COHERENT, 100000, USUAL_NEIGHBORS);
         compare("100 k, half", system, 1, HALF, 2);
         compare("100 k, f64", system, 1, DOUBLES, 2);
         compare("100 k, images", system, 1, IMAGES, 2);
         compare("100 k, sorted", system, 1, SORTED, 2);
         compare("100 k, 10 neighbors", liquid(COHERENT, 100000, 10), 1, 0, 2);
         compare("30 k, 500 neighbors", liquid(COHERENT, 30000, 500), 1, 0, 2);
-        compare("100 atoms", liquid(SHUFFLED, 100, usual), 1, 0, 2);
+        compare("100 atoms", liquid(SHUFFLED, 100, USUAL_NEIGHBORS), 1, 0, 2);
     }
     for (int side = 75; side <= 600 && is_wanted(argc, argv, "slab"); side *= 2) {
         const std::string name = "10 x " + std::to_string(side) + " x " + std::to_string(side);
@@ -163,16 +126,13 @@ int main(int argc, char **argv) {
     if (!folder && is_wanted(argc, argv, "real")) puts("skipped the real systems: CELLFOLD_TEST_DATA is not set");
     for (int which = 0; folder && which < REAL_SYSTEM_COUNT && is_wanted(argc, argv, "real"); which++) {
         const real_system real = real_system_at(which);
-        const tiled_system read = tile_real_system(folder, real, 1);
-        System system = {{read.xyz, read.xyz + 3 * read.count}, real.box, real.cutoff, real.dimensions};
-        for (uint32_t i = 0; real.dimensions == 2 && i < read.count; i++) system.xyz[3 * i + 2] = 0;
-        free(read.xyz);
+        System system = read_system(folder, real);
         compare(real.file, system, 1, 0, 2);
         if (strcmp(real.file, "dam_break.f32") != 0) continue;
         system.xyz[0] = 100;  // so many cells that they are hashed
         compare("dam_break.f32, one far drop", system, 1, 0, 2);
     }
     if (is_wanted(argc, argv, "update")) time_update(liquid(COHERENT, 1000000, 10));
-    if (is_wanted(argc, argv, "refusal")) time_refusal(liquid(SHUFFLED, 1000000, usual));
+    if (is_wanted(argc, argv, "refusal")) time_refusal(liquid(SHUFFLED, 1000000, USUAL_NEIGHBORS));
 }
 #endif
