@@ -13,6 +13,9 @@ const FAR_AHEAD: usize = 512;
 /// Rows that lie within this many bytes stay in the second-level cache.
 const CACHED_BYTES: usize = 1 << 20;
 
+/// The entries that stay in that cache while several arrays use them.
+const STRETCH: usize = 1 << 15;
+
 /// Which rows are asked for ahead.
 #[derive(Clone, Copy, PartialEq)]
 enum Asking {
@@ -230,7 +233,12 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
         }
     };
     executor.run_in_parts(count, GRAIN, |range| {
-        request.arrays.iter().filter(|array| !array.in_place()).for_each(|&array| copy(array, range.clone()));
+        // An order that moves elements a short way leaves the cache room, so the arrays share one read of it.
+        let stretch = if jump < STRETCH / 16 { STRETCH } else { count.max(1) };
+        for first in range.clone().step_by(stretch) {
+            let part = first..range.end.min(first + stretch);
+            request.arrays.iter().filter(|array| !array.in_place()).for_each(|&array| copy(array, part.clone()));
+        }
     });
     for &Array { from, to } in request.arrays.iter().filter(|array| array.in_place() && count > 0) {
         let held = Rows::new(scratch, 0, from.bytes);
