@@ -12,6 +12,10 @@ fn main() {
     for watched in ["src", "kernels", "include/cellfold", "cbindgen.toml"] {
         println!("cargo::rerun-if-changed={watched}");
     }
+    println!("cargo::rustc-check-cfg=cfg(optimized)");
+    if env::var("OPT_LEVEL").expect("cargo sets OPT_LEVEL") != "0" {
+        println!("cargo::rustc-cfg=optimized");
+    }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     write_public_header(&out);
     for job in entries("src").iter().map(|topic| topic.join("job.rs")).filter(|job| job.exists()) {

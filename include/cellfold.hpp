@@ -14,5 +14,6 @@
 #include <cellfold/cpp/links.hpp>
 #include <cellfold/cpp/neighbors.hpp>
 #include <cellfold/cpp/orders.hpp>
+#include <cellfold/cpp/partition.hpp>
 
 #endif

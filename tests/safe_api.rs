@@ -174,6 +174,23 @@ fn lists_go_to_arrays_and_back() -> Result<()> {
 }
 
 #[test]
+fn chunks_hold_each_point_once_with_its_neighbors() -> Result<()> {
+    let points = positions::<3>(400);
+    let (rows, mut partition) = (all_pairs(&points, &points), Partition::new(&context(), 1.0, 300)?);
+    partition.build(&points, &cube())?;
+    for Chunk { owned, halo, run_ends, run_images } in partition.chunks() {
+        assert!(owned.len() + halo.len() <= 300 && run_ends.len() == run_images.len());
+        assert_eq!(run_ends.last(), Some(&(halo.len() as u64)));
+        let mut needed = owned.iter().flat_map(|&i| &rows[i as usize]).map(|&j| u64::from(j));
+        assert!(needed.all(|j| owned.contains(&j) || halo.contains(&j)));
+    }
+    let mut all: Vec<u64> = partition.chunks().flat_map(|chunk| chunk.owned).copied().collect();
+    all.sort();
+    assert!(all.into_iter().eq(0..400));
+    Ok(())
+}
+
+#[test]
 fn bad_arguments_are_named_and_touch_nothing() -> Result<()> {
     use ErrorKind::*;
     let (mut sorter, mut mover, whole) = (Sorter::new(&context())?, Reorderer::new(&context())?, Default::default());

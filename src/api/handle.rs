@@ -27,7 +27,7 @@ pub(super) struct Handle<H> {
 
 // SAFETY: these are handles of CPU contexts. What they share, the executor, is behind locks.
 unsafe impl<H> Send for Handle<H> {}
-// SAFETY: every call that changes a handle takes `&mut self`.
+// SAFETY: every call that changes a handle takes `&mut self`, but for a partition's, which opts out.
 unsafe impl<H> Sync for Handle<H> {}
 
 impl<H> Handle<H> {

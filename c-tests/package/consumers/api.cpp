@@ -248,11 +248,59 @@ static void pointers_go_to_arrays_and_back(const cellfold::context &context) {
     CHECK(pool[1].next == &pool[0]);
 }
 
+static void reserved_rows_hold_all_pairs(const cellfold::context &context) {
+    const auto positions = scatter(300);
+    const cellfold::buffer resident(context, positions);
+    cellfold::neighbor_options options{};
+    options.sorted = 1;
+    cellfold::neighbor_list list(context, 1, options);
+    list.reserve<double>(300, 5000);
+    list.refresh(resident.elements(), cube);
+    const auto offsets = context.download(list.rows().offsets());
+    const auto entries = context.download(list.rows().entries());
+    const cellfold::rows<std::uint64_t> on_host({offsets.data(), offsets.size()}, {entries.data(), entries.size()});
+    CHECK(copy_of(on_host) == all_pairs(positions) && entries.size() <= 5000);
+}
+
+static void a_stream_returns_each_result_to_its_place(const cellfold::context &context) {
+    const auto positions = scatter(400);
+    cellfold::partition_options budget{};
+    budget.max_particles = 300;
+    cellfold::partition partition(context, 1, budget);
+    partition.build(positions, cube);
+    CHECK(partition.size() > 1 && partition.order().size() == 400 && partition.order()[0] == partition.owned(0)[0]);
+
+    indices labels(400), sums(400), wanted;
+    std::iota(labels.begin(), labels.end(), 0);
+    for (const indices &row : all_pairs(positions)) wanted.push_back(std::accumulate(row.begin(), row.end(), 0u));
+    cellfold::neighbor_list list(context, 1);
+    auto sum_labels = [&](const cellfold::resident_chunk &chunk, auto label, auto sum) {
+        CHECK(chunk.indices.size() == chunk.owned_count + partition.halo(chunk.number).size());
+        list.build(chunk.points, {}, {chunk.owned_count, {}});
+        const auto offsets = context.download(list.rows().offsets());
+        const indices entries = context.download(list.rows().entries()), known = context.download(label);
+        indices found(sum.size());
+        for (std::size_t i = 0; i < chunk.owned_count; i++)
+            for (auto at = offsets[i]; at < offsets[i + 1]; at++) found[i] += known[entries[at]];
+        cellfold::check(cellfold_upload(context.get(), found.data(), 4 * found.size(), sum.data()));
+    };
+    partition.stream(positions, sum_labels, cellfold::input(labels), cellfold::output(sums));
+    CHECK(sums == wanted);
+    CHECK_THROWS(ARGUMENT, "width", partition.stream(positions, [&](auto &) { cellfold::cell_list(context, 0); }));
+    sums.pop_back();
+    CHECK_THROWS(ARGUMENT, "an output has 399",
+                 partition.stream(
+                     positions, [](auto &, auto) {}, cellfold::output(sums)));
+}
+
 int main(int argc, char **argv) {
-    if (argc > 1 && std::strcmp(argv[1], "gpu") == 0) orders_agree_with_a_stable_sort(cellfold::context::cuda());
+    const bool on_gpu = argc > 1 && std::strcmp(argv[1], "gpu") == 0;
+    for (auto test :
+         {orders_agree_with_a_stable_sort, reserved_rows_hold_all_pairs, a_stream_returns_each_result_to_its_place})
+        test(on_gpu ? cellfold::context::cuda() : cellfold::context::cpu(2));
     for (auto test :
          {every_layout_gives_all_pairs, an_update_keeps_the_list_within_its_skin, cells_hold_and_find_their_points,
-          orders_agree_with_a_stable_sort, index_lists_go_to_arrays_and_back, pointers_go_to_arrays_and_back})
+          index_lists_go_to_arrays_and_back, pointers_go_to_arrays_and_back})
         test(cellfold::context::cpu(2));
     std::puts("the C++ API works");
 }

@@ -61,6 +61,9 @@ class points {
         });
     }
 
+    // From the C API.
+    points(const cellfold_points &raw, bool is_on_gpu) : raw_(raw), on_gpu_(is_on_gpu) {}
+
     // An array for each of two or three axes.
     template <class Array, class... Z>
     static points from_axes(const Array &x, const Array &y, const Z &...z) {
@@ -79,6 +82,11 @@ class points {
     // For the C API.
     const cellfold_points *on(const context &reader) const {
         reader.check_reach("points", on_gpu_);
+        return &raw_;
+    }
+
+    const cellfold_points *on_host() const {
+        if (on_gpu_) detail::refuse("points is in GPU memory; give host memory");
         return &raw_;
     }
 

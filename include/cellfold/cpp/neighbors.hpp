@@ -25,6 +25,14 @@ class neighbor_list
     neighbor_list(const context &on, double cutoff, const neighbor_options &options = {})
         : handle(on, cellfold_neighbors_create, cutoff, detail::address(detail::sized(options))) {}
 
+    // Fixes the room, so that on the GPU a build or a refresh never waits. The host then does not learn the number of
+    // entries, so the arrays below span the whole room, and the offsets say how much of it is used.
+    template <class T>
+    void reserve(std::size_t count, std::size_t pair_count) {
+        check(cellfold_neighbors_reserve(get(), count, detail::scalar_of<T>(), pair_count));
+        room_ = pair_count;
+    }
+
     void build(const points &positions, const box &within = {}, const neighbor_sets &sets = {}) {
         call(cellfold_neighbors_build, positions, within, sets);
     }
@@ -34,6 +42,11 @@ class neighbor_list
         std::uint32_t built;
         call(cellfold_neighbors_update, positions, within, sets, &built);
         return built;
+    }
+
+    // An update that does not ask whether it built, and so need not wait for the GPU.
+    void refresh(const points &positions, const box &within = {}, const neighbor_sets &sets = {}) {
+        call(cellfold_neighbors_update, positions, within, sets, nullptr);
     }
 
     // Whether an update would build.
@@ -46,7 +59,7 @@ class neighbor_list
     // The neighbors of each particle.
     cellfold::rows<std::uint64_t> rows() const {
         cellfold_neighbors_view result = view();
-        return {lend(result.offsets, result.row_count + std::size_t(1)), lend(result.indices, result.pair_count),
+        return {lend(result.offsets, result.row_count + std::size_t(1)), lend(result.indices, entry_count(result)),
                 result.index_base};
     }
 
@@ -80,7 +93,11 @@ class neighbor_list
 
     template <class Entry>
     span<const Entry> entries(const void *first) const {
-        return lend(static_cast<const Entry *>(first), view().pair_count);
+        return lend(static_cast<const Entry *>(first), entry_count(view()));
+    }
+
+    std::size_t entry_count(const cellfold_neighbors_view &result) const {
+        return result.pair_count == CELLFOLD_PAIR_COUNT_UNKNOWN ? room_ : result.pair_count;
     }
 
     template <class T>
@@ -90,6 +107,8 @@ class neighbor_list
             detail::refuse("T is not the type of the points");
         return result;
     }
+
+    std::size_t room_ = 0;
 };
 
 }  // namespace cellfold

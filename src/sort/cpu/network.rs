@@ -72,7 +72,7 @@ impl<S: Simd, const R: usize> Network<S, R> {
 }
 
 /// Sorts one run, or two, in `R` of `ALL` registers each. A lone run fills more than half of them.
-#[inline(always)]
+#[cfg_attr(optimized, inline(always))]
 fn sort_in<S: Simd, const R: usize, const ALL: usize>(simd: S, from: &[u32], to: &mut [u32], counts: &[usize]) {
     let lanes = S::u32s::LEN;
     let span = |run: usize| run * counts[0]..run * counts[0] + R * lanes;
@@ -96,7 +96,8 @@ fn sort_in<S: Simd, const R: usize, const ALL: usize>(simd: S, from: &[u32], to:
     }
 }
 
-#[inline(always)]
+// Inlined without optimization, the steps would take megabytes of stack.
+#[cfg_attr(optimized, inline(always))]
 fn apply<S: Simd, const R: usize, const ALL: usize, const STEP: usize>(simd: S, registers: &mut [S::u32s; ALL]) {
     let Step { pair, trade, mirror_registers, mirror_lanes, compare } = const { Network::<S, R>::SCHEDULE.steps[STEP] };
     let before = *registers;
