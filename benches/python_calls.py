@@ -1,4 +1,4 @@
-"""The Python package beside the bare C calls, and beside vesin. Groups: overhead, large, once, vesin, gpu."""
+"""The Python package beside the bare C calls, and beside vesin. Groups: overhead, large, once, vesin, cupy, torch."""
 
 import ctypes
 import importlib.util
@@ -116,12 +116,13 @@ def compare_reused(case, context, label, runs, by_difference, wait=lambda: None)
     case.destroy(handle)
 
 
-def compare_once(case, context):
+def compare_once(case, context, label, wait=lambda: None):
     held = []
 
     def in_c():
         # Like a Python result, the handle and the output are new, and live until the next.
-        held.append((case.in_c(context) if case.keep is None else sort_anew(), None)[0])
+        held.append(case.in_c(context) if case.keep is None else sort_anew())
+        wait()
         if len(held) > 1:
             case.destroy(held.pop(0))
 
@@ -131,7 +132,7 @@ def compare_once(case, context):
         case.destroy(case.in_c(context))
 
     ours, theirs = medians_us([case.once, in_c], 15)
-    report(f"{case.name}, one-off, 1 M", ours, theirs, f"{ours / theirs:.2f}x (target 1.1)", ours <= 1.1 * theirs)
+    report(f"{case.name}, {label}", ours, theirs, f"{ours / theirs:.2f}x (target 1.1)", ours <= 1.1 * theirs)
     case.destroy(held.pop())
 
 
@@ -157,17 +158,18 @@ def compare_with_vesin():
     report("neighbors, one-off, 300 k", mine, other, f"{other / mine:.1f}x (target 5)", other >= 5 * mine, "vesin")
 
 
-def compare_on_gpu():
+def compare_on_gpu(name, put):
     """Both sides wait for the GPU, as a call does by default."""
-    import cupy
-    import torch
-
     context = create(c.cellfold_context_create_cuda, 0, None)
-    for name, put in (("CuPy", cupy.asarray), ("PyTorch", lambda array: torch.from_numpy(array).cuda())):
-        for count, runs, label in ((100, 101, "100"), (2_000_000, 7, "2 M")):
-            for case in cases(count, put):
-                wait = lambda: c.cellfold_context_synchronize(context)  # noqa: E731
-                compare_reused(case, context, f"{name}, {label}", runs, count == 100, wait)
+    wait = lambda: c.cellfold_context_synchronize(context)  # noqa: E731
+    for case in cases(100, put):
+        compare_reused(case, context, f"{name}, 100 points", 201, True, wait)
+    for case in cases(8_000_000, put):
+        if "images" not in case.name:  # they would take 20 GB
+            compare_reused(case, context, f"{name}, 8 M", 15, False, wait)
+    for case in cases(1_000_000, put):
+        if case.once and case.keep is None:
+            compare_once(case, context, f"{name}, one-off, 1 M", wait)
 
 
 def main(groups):
@@ -180,11 +182,13 @@ def main(groups):
         compare_reused(case, context, "reused, 1 M", 11 if case.name == "neighbors" else 41, False)
     for case in cases(1_000_000) if "once" in groups else ():
         if case.once:
-            compare_once(case, context)
+            compare_once(case, context, "one-off, 1 M")
     if "vesin" in groups:
         compare_with_vesin()
-    if "gpu" in groups:
-        compare_on_gpu()
+    if "cupy" in groups:
+        compare_on_gpu("CuPy", importlib.import_module("cupy").asarray)
+    if "torch" in groups:
+        compare_on_gpu("PyTorch", lambda array: importlib.import_module("torch").from_numpy(array).cuda())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from ._cells import CellList, Cells, cell_list, cell_list_from_ids
 from ._hilbert import HilbertCurve, hilbert_decode, hilbert_encode, hilbert_keys, hilbert_order
 from ._links import FlatLists, Links, ListFlattener, RankedLists, flatten_lists, link_lists, rank_lists
 from ._neighbors import NeighborList, Neighbors, neighbors
+from ._partition import Chunk, Partition, partition
 from ._reorder import renumber, reorder
 from ._sort import Sorter, argsort, sort
 from ._threads import default_threads
@@ -26,12 +27,14 @@ def cuda_version() -> int:
 __all__ = [
     "CellList",
     "Cells",
+    "Chunk",
     "FlatLists",
     "HilbertCurve",
     "Links",
     "ListFlattener",
     "NeighborList",
     "Neighbors",
+    "Partition",
     "RankedLists",
     "Sorter",
     "argsort",
@@ -46,6 +49,7 @@ __all__ = [
     "hilbert_order",
     "link_lists",
     "neighbors",
+    "partition",
     "rank_lists",
     "renumber",
     "reorder",

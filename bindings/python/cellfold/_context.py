@@ -16,6 +16,8 @@ from . import _header as c
 from ._calls import check
 from ._libraries import Library
 
+_NO_STREAM: tuple[int, object] = (0, None)
+
 _desks: "weakref.WeakSet[Desk]" = weakref.WeakSet()
 _shared: dict[int | None, list["Desk"]] = {}
 
@@ -41,7 +43,7 @@ class Desk:
         self.context: Context | None = None
         self._gpu: int | None = None
         self._threads = 0
-        self._stream: tuple[int, object] = (0, None)
+        self._stream = _NO_STREAM
         self._discarded: list[tuple[Context, Callable[..., Any], tuple[Any, ...]]] = []
         _desks.add(self)
 
@@ -50,31 +52,30 @@ class Desk:
         if self._discarded:
             self._sweep()
         gpu, context = library.gpu, self.context
-        if gpu is None:
-            if context is None or self._gpu is not None:
-                context = self._open(None, c.cellfold_context_create_cpu, threads)
-            elif threads != self._threads:
-                check(c.cellfold_context_set_threads(context, threads, None, None))
-            self._threads = threads
-            return context
-        stream = library.stream()
-        if context is None or self._gpu != gpu:
-            context = self._open(gpu, c.cellfold_context_create_cuda, gpu, stream[0])
+        stream = _NO_STREAM if gpu is None else library.stream()
+        if context is None or gpu != self._gpu:
+            context = self._open(gpu, stream[0])
         elif stream[0] != self._stream[0]:
             if in_order:
                 self.synchronize()
             check(c.cellfold_context_set_stream(context, stream[0]))
         self._stream = stream
+        if threads != self._threads:
+            check(c.cellfold_context_set_threads(context, threads, None, None))
+            self._threads = threads
         return context
 
     def synchronize(self) -> None:
         if self._gpu is not None and self.context is not None:
             check(c.cellfold_context_synchronize(self.context))
 
-    def _open(self, gpu: int | None, create: Callable[..., Any], *arguments: int) -> Context:
+    def _open(self, gpu: int | None, stream: int) -> Context:
         self.synchronize()
-        check(create(*arguments, ctypes.byref(context := Context())))
-        self.context, self._gpu = context, gpu
+        made = ctypes.byref(context := Context())
+        check(
+            c.cellfold_context_create_cpu(1, made) if gpu is None else c.cellfold_context_create_cuda(gpu, stream, made)
+        )
+        self.context, self._gpu, self._threads = context, gpu, 1
         return context
 
     def discard(self, context: Context, free: Callable[..., Any], *arguments: Any) -> None:
@@ -103,6 +104,8 @@ class Desk:
 
 class Handle:
     """Owns a `cellfold_<noun>`."""
+
+    is_reserved = False
 
     def __init__(self, desk: Desk, context: Context, noun: str, arguments: tuple[Any, ...]) -> None:
         self.pointer, self.context, self._desk, self._noun = ctypes.c_void_p(), context, desk, noun

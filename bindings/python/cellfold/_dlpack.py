@@ -31,19 +31,10 @@ _contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
 )
 
 
-def read_layout(capsule: object) -> tuple[int, list[int]]:
-    """The address and the byte strides. The capsule stays unconsumed, so its producer frees it."""
+def read_address(capsule: object) -> int:
+    """Of the first element. The capsule stays unconsumed, so its producer frees it."""
     tensor = _Tensor.from_address(_contents(capsule, b"dltensor"))
-    size, strides = tensor.bits // 8, tensor.strides
-    if strides:
-        # CuPy divides a negative stride as an unsigned number, which wrapping to 64 bits undoes.
-        steps = [(stride * size + 2**63) % 2**64 - 2**63 for stride in strides[: tensor.ndim]]
-    else:
-        steps = []
-        for length in reversed(tensor.shape[: tensor.ndim]):
-            steps.insert(0, size)
-            size *= length
-    return tensor.data + tensor.byte_offset, steps
+    return int(tensor.data + tensor.byte_offset)
 
 
 class Memory:

@@ -22,7 +22,7 @@ _ZEROS = [0, 0, 0]
 class Points:
     """Positions, in place if they are floats that the C API can describe. It keeps any converted copy alive."""
 
-    __slots__ = ("_array", "code", "count", "dimensions", "struct")
+    __slots__ = ("array", "code", "count", "dimensions", "struct")
 
     def __init__(self, library: Library, name: str, value: ArrayLike, code: str | None = None) -> None:
         array = library.take(name, value)
@@ -47,7 +47,7 @@ class Points:
             x, (stride, across) = library.layout(array)
         z = x + 2 * across if dimensions == 3 else None
         self.struct = c.cellfold_points(_POINTS_SIZE, SCALARS[given], count, x, x + across, z, stride)
-        self._array, self.code, self.count, self.dimensions = array, given, count, dimensions
+        self.array, self.code, self.count, self.dimensions = array, given, count, dimensions
 
 
 def _as_floats(library: Library, name: str, array: Array, code: str | None) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._dlpack import GpuMemory, Memory, read_layout
+from ._dlpack import GpuMemory, Memory, read_address
 
 Array: TypeAlias = Any
 """A NumPy array, a CuPy array or a PyTorch tensor: of the library, and on the device, of the call's first array."""
@@ -69,12 +69,12 @@ class Library:
         dtype = array.dtype
         return f"{dtype.kind}{dtype.itemsize}"
 
-    def layout(self, array: Array) -> tuple[int, Any]:
-        """The first element's address, and the byte strides."""
-        return array.ctypes.data, array.strides
-
     def address(self, array: Array) -> int:
-        return self.layout(array)[0]
+        return int(array.ctypes.data)
+
+    def layout(self, array: Array) -> tuple[int, Any]:
+        """The first element's address, and the byte strides. DLPack's are whole elements, so CuPy rounds a field's."""
+        return self.address(array), array.strides
 
     def packed(self, array: Array, code: str | None = None) -> Array:
         """The array in C order and of this type, with no copy if it is so already."""
@@ -95,8 +95,8 @@ class Library:
         return np.asarray(Memory(address, shape, code, owner, writable))
 
     def stream(self) -> tuple[int, object]:
-        """The current stream's handle, and the object that keeps it alive."""
-        return 0, None
+        """The GPU's current stream: its handle, and the object that keeps it alive."""
+        raise NotImplementedError
 
 
 class _CuPy(Library):
@@ -111,9 +111,11 @@ class _CuPy(Library):
             raise ValueError(f"{name} is on GPU {self.gpu}, but CuPy's current device is {current}")
         return value if found is self else self._take_foreign(name, value, found)
 
-    def layout(self, array: Array) -> tuple[int, Any]:
+    def address(self, array: Array) -> int:
+        if not array.size or array.dtype.kind == "V":  # DLPack has no records
+            return int(array.data.ptr)
         # -1 asks for no event, as we go on in CuPy's own stream.
-        return read_layout(array.__dlpack__(stream=-1)) if array.size else (0, array.strides)
+        return read_address(array.__dlpack__(stream=-1))
 
     def wrap(self, address: int, shape: tuple[int, ...], code: str, owner: object, writable: bool) -> Array:
         assert self.gpu is not None
@@ -149,9 +151,13 @@ class _PyTorch(Library):
     def code(self, array: Array) -> str:
         return self._codes.get(array.dtype) or f"V{array.element_size()}"
 
-    def layout(self, array: Array) -> tuple[int, Any]:
+    def address(self, array: Array) -> int:
         # Unlike __dlpack__, this works whichever device is current, and records no event.
-        return read_layout(self.module.to_dlpack(array))
+        return read_address(self.module.to_dlpack(array))
+
+    def layout(self, array: Array) -> tuple[int, Any]:
+        size = array.element_size()
+        return self.address(array), [size * stride for stride in array.stride()]
 
     def packed(self, array: Array, code: str | None = None) -> Array:
         return (array.to(self._dtypes[code]) if code else array).contiguous()
@@ -170,8 +176,10 @@ class _PyTorch(Library):
         return self.module.from_dlpack(np.asarray(memory) if self.gpu is None else GpuMemory(memory, self.gpu))
 
     def stream(self) -> tuple[int, object]:
-        stream = self.module.cuda.current_stream(self._device)
-        return stream.cuda_stream, stream
+        # PyTorch never destroys a stream. Its public call makes an object, which takes as long as a launch.
+        if raw_stream := getattr(self.module._C, "_cuda_getCurrentRawStream", None):
+            return raw_stream(self.gpu), None
+        return self.module.cuda.current_stream(self._device).cuda_stream, None
 
 
 NUMPY = Library()

@@ -29,8 +29,8 @@ class Neighbors:
     """If asked for, its length."""
     pairs: Array | None
     """If asked for, `i` and `j` of each entry."""
-    rebuilt: bool
-    """False if an update has kept the rows."""
+    rebuilt: bool | None
+    """False if an update has kept the rows, and None if it has not waited to find out."""
 
 
 class _Input:
@@ -57,7 +57,12 @@ class NeighborList(Reusable):
     """`neighbors` for time stepping.
 
     With a `skin` it lists the pairs closer than `cutoff + skin`, and `update` keeps the rows while no point has moved
-    by half the skin. The other options are those of `neighbors`.
+    by half the skin.
+
+    `room` fixes the most entries; more raise a MemoryError. A call on a GPU then returns at once; see `synchronize`.
+    The host does not learn the count there, so arrays span the whole room, and are undefined from `offsets[-1]` on.
+
+    The other options are those of `neighbors`.
     """
 
     def __init__(
@@ -65,6 +70,7 @@ class NeighborList(Reusable):
         cutoff: float,
         *,
         skin: float = 0.0,
+        room: int | None = None,
         half: bool = False,
         images: bool = False,
         vectors: bool = False,
@@ -73,10 +79,10 @@ class NeighborList(Reusable):
         sorted: bool = False,
         threads: int | None = None,
     ) -> None:
-        self._skin = real("skin", skin)
+        self._room = None if room is None else integer("room", room, 0, 2**62)
         self._images, self._vectors, self._distances, self._pairs = map(bool, (images, vectors, distances, pairs))
         options = {
-            "skin": self._skin,
+            "skin": real("skin", skin),
             "half": bool(half),
             "sorted": bool(sorted),
             "keep_images": self._images,
@@ -101,7 +107,7 @@ class NeighborList(Reusable):
         self._refuse_gradients(points, box, others)
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
-            handle = self._space.handle(given.library)
+            handle = self._handle(given)
             check(c.cellfold_neighbors_build(handle.pointer, *given.structs))
             return self._result(handle, given, True, copy)
 
@@ -121,11 +127,11 @@ class NeighborList(Reusable):
         Images, vectors and distances are those of the present positions either way.
         """
         self._refuse_gradients(points, box, others)
-        given, space = _Input(points, box, periodic, origin, owned, others), self._space
-        with space.turn(given.library):
-            handle, rebuilt = space.handle(given.library), ctypes.c_uint32()
-            check(c.cellfold_neighbors_update(handle.pointer, *given.structs, ctypes.byref(rebuilt)))
-            return self._result(handle, given, bool(rebuilt), copy)
+        given = _Input(points, box, periodic, origin, owned, others)
+        with self._space.turn(given.library):
+            handle, rebuilt, waits = self._handle(given), ctypes.c_uint32(), self._waits(given)
+            check(c.cellfold_neighbors_update(handle.pointer, *given.structs, ctypes.byref(rebuilt) if waits else None))
+            return self._result(handle, given, bool(rebuilt) if waits else None, copy)
 
     def is_stale(
         self,
@@ -140,7 +146,7 @@ class NeighborList(Reusable):
         """Whether `update` would rebuild. It changes nothing, so MPI ranks can decide together."""
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
-            handle, stale = self._space.handle(given.library), ctypes.c_uint32()
+            handle, stale = self._handle(given), ctypes.c_uint32()
             check(c.cellfold_neighbors_check(handle.pointer, *given.structs, ctypes.byref(stale)))
             return bool(stale)
 
@@ -150,11 +156,25 @@ class NeighborList(Reusable):
             refuse_gradient("box", box)
             refuse_gradient("others", others)
 
-    def _result(self, handle: Handle, given: _Input, rebuilt: bool, copy: bool) -> Neighbors:
-        self._space.desk.synchronize()
+    def _handle(self, given: _Input) -> Handle:
+        handle = self._space.handle(given.library)
+        if self._room is not None and not handle.is_reserved:
+            check(
+                c.cellfold_neighbors_reserve(handle.pointer, given.points.count, given.points.struct.scalar, self._room)
+            )
+            handle.is_reserved = True
+        return handle
+
+    def _waits(self, given: _Input) -> bool:
+        return self._room is None or given.library.gpu is None
+
+    def _result(self, handle: Handle, given: _Input, rebuilt: bool | None, copy: bool) -> Neighbors:
+        if waits := self._waits(given):
+            self._space.desk.synchronize()
         view = sized(c.cellfold_neighbors_view)
         check(c.cellfold_neighbors_get_view(handle.pointer, view))
-        count, floats, code = view.pair_count, given.points.code, index_code(max(view.row_count, given.others.count))
+        count = view.pair_count if waits else self._room or 0
+        floats, code = given.points.code, index_code(max(view.row_count, given.others.count))
         regions = (
             (view.offsets, view.row_count + 1, (), "i8"),
             (view.indices, count, (), code),

@@ -101,7 +101,7 @@ class Reusable:
             return self._space.bytes_held()
 
     def synchronize(self) -> None:
-        """Waits for the GPU, and raises what calls made with `wait=False` have found."""
+        """Waits for the GPU, and raises what calls made with `wait=False` or a `room` have found."""
         with self._space.desk.lock:
             self._space.desk.synchronize()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 
 import numpy as np
 import pytest
@@ -39,11 +40,18 @@ class CuPyPlace:
 
     @contextlib.contextmanager
     def busy_stream(self):
-        """Makes a new stream current, with a kernel in it that runs for about 50 ms."""
-        code = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 100000000;); }'
+        """Makes a new stream current, with a kernel in it that runs for about 0.1 s."""
+        code = 'extern "C" __global__ void spin() { for (long long t = clock64(); clock64() - t < 200000000;); }'
         with self.cupy.cuda.Stream(non_blocking=True) as stream:
             self.cupy.RawKernel(code, "spin")((1,), (1,), ())
             yield stream
+        stream.synchronize()
+
+    def is_idle(self, stream):
+        return stream.done
+
+    def default_stream(self):
+        return self.cupy.cuda.Stream.null
 
 
 class TorchPlace:
@@ -67,13 +75,22 @@ class TorchPlace:
     @contextlib.contextmanager
     def busy_stream(self):
         with self.torch.cuda.stream(stream := self.torch.cuda.Stream()):
-            self.torch.cuda._sleep(100_000_000)
+            self.torch.cuda._sleep(200_000_000)
             yield stream
+        stream.synchronize()
+
+    def is_idle(self, stream):
+        return stream.query()
+
+    def default_stream(self):
+        return self.torch.cuda.stream(self.torch.cuda.default_stream())
 
 
 def import_for_gpu(name, sees_gpu):
     required = os.environ.get("CELLFOLD_REQUIRE_GPU", "0") != "0"
-    module = __import__(name) if required else pytest.importorskip(name)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about the machine's setup, which is no failure of ours
+        module = __import__(name) if required else pytest.importorskip(name)
     if not required and not sees_gpu(module):
         pytest.skip(f"{name} sees no GPU")
     return module

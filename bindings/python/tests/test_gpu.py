@@ -1,6 +1,8 @@
 """Streams and devices. The other files also run on a GPU, through the `place` fixture."""
 
 import gc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -38,8 +40,38 @@ def test_work_runs_in_the_current_stream(gpu, rng, wait):
     with gpu.busy_stream() as stream:
         given += new
         index = job.build(given, 8, copy=False).index
-        assert (stream.done if hasattr(gpu, "cupy") else stream.query()) == wait
+        assert gpu.is_idle(stream) == wait
         assert_array_equal(gpu.get(index), cell_order(points, 8, 4))
+
+
+def test_a_list_with_room_does_not_wait(gpu, rng):
+    points, job = rng.random((200, 3)), cellfold.NeighborList(0.2, room=5000)
+    given, new = gpu.put(points * 2), gpu.put(-points)
+    given += 0 * new
+    job.build(given, copy=False)
+    job.synchronize()
+    gc.collect()
+    with gpu.busy_stream() as stream:
+        given += new
+        result = job.build(given, copy=False)
+        assert not gpu.is_idle(stream)
+        result.indices = result.indices[: int(gpu.get(result.offsets)[-1])]
+        assert listed_pairs(result, gpu.get) == all_pairs(points, 0.2)
+
+
+def test_a_dropped_result_outlasts_the_work_that_reads_it(gpu, rng):
+    first, second = rng.uniform(0, 8, (2, 600_000, 3))
+    index, others = cellfold.cell_list(gpu.put(first), 2, 8).index, gpu.put(second)
+    total = gpu.put(np.zeros(len(first), "i4"))
+    total += 0 * index
+    gpu.get(total)
+    with gpu.busy_stream():
+        total += index
+        del index
+        gc.collect()
+        with gpu.default_stream():
+            cellfold.cell_list(others, 2, 8)  # it may be given the same memory
+    assert_array_equal(gpu.get(total), cell_order(first, 8, 4))
 
 
 def test_a_one_off_call_runs_in_the_current_stream(gpu, rng):
@@ -85,3 +117,29 @@ def test_an_object_follows_its_arrays(gpu, rng):
     views = [job.build(given, 8, copy=False).index for given in (points, gpu.put(points), points)]
     for index in (views[0], gpu.get(views[1]), views[2]):
         assert_array_equal(index, cell_order(points, 8, 4))
+
+
+FORK_AND_EXIT = """
+import os, signal, cellfold
+{}
+job = cellfold.CellList(0.1, wait=False)
+cycle = [job, job.build(points, copy=False), cellfold.neighbors(points, 0.1)]
+cycle.append(cycle)
+if os.fork() == 0:
+    signal.alarm(20)
+    try:
+        job.build(points)
+    except RuntimeError:
+        os._exit(cellfold.sort([2, 0]).tolist() != [0, 2])
+    os._exit(2)
+assert os.wait()[1] == 0
+job.build(points, copy=False)
+"""
+
+
+def test_a_fork_raises_and_exit_is_clean(gpu):
+    in_cupy = "import cupy, numpy; points = cupy.asarray(numpy.random.rand(999, 3))"
+    in_torch = "import torch; points = torch.rand(999, 3).cuda()"
+    script = FORK_AND_EXIT.format(in_cupy if hasattr(gpu, "cupy") else in_torch)
+    done = subprocess.run([sys.executable, "-W", "ignore", "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")

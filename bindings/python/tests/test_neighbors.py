@@ -64,6 +64,19 @@ def test_updates_miss_no_pair(place, rng, copy, periodic):
     assert 1 < rebuilds < 7
 
 
+def test_a_fixed_room(place, rng):
+    job, points = cellfold.NeighborList(0.3, skin=0.01, room=2000), rng.random((100, 3))
+    for rebuilds in (True, False):
+        result = job.update(place.put(points))
+        used = place.get(result.offsets)[-1]
+        assert (len(result.indices), result.rebuilt) == ((2000, None) if place.is_gpu else (used, rebuilds))
+        result.indices = result.indices[: int(used)]
+        assert listed_pairs(result, place.get) == all_pairs(points, 0.31)
+    with pytest.raises(MemoryError):
+        job.build(place.put(points / 10))
+        job.synchronize()
+
+
 def test_a_kept_view_gets_the_present_distances(place):
     job = cellfold.NeighborList(1.0, skin=1.0, distances=True, half=True)
     first = job.update(place.put([[0, 0], [0.5, 0]]), copy=False)

@@ -13,7 +13,7 @@ import pytest
 
 import cellfold
 from cellfold import _header
-from cellfold._dlpack import GpuMemory, Memory, read_layout
+from cellfold._dlpack import GpuMemory, Memory, read_address
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -48,10 +48,9 @@ def test_everything_public_is_typed_and_documented():
 def test_capsules_are_read_and_made():
     array = np.arange(24.0).reshape(6, 4)
     for view in (array, array[::-2, 1:], array.T):
-        address, strides = read_layout(view.__dlpack__())
-        assert (address, tuple(strides)) == (view.ctypes.data, view.strides)
+        assert read_address(view.__dlpack__()) == view.ctypes.data
     offered = GpuMemory(Memory(4096, (5, 3), "i4", None, True), 7)
-    assert offered.__dlpack_device__() == (2, 7) and read_layout(offered.__dlpack__(stream=1)) == (4096, [12, 4])
+    assert offered.__dlpack_device__() == (2, 7) and read_address(offered.__dlpack__(stream=1)) == 4096
 
 
 def test_the_manuals_examples_run():
@@ -59,4 +58,5 @@ def test_the_manuals_examples_run():
     names = {}
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
         exec(example, names)
+    assert names["counts"].sum() == 2 * len(cellfold.neighbors(names["points"], 2.5, 50, True, half=True).indices)
     assert len(names["row"]) > 20 and not names["found"].rebuilt and len(names["i"]) == 64 * 12
