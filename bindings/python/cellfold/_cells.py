@@ -3,11 +3,11 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from . import _header as c
 from ._arguments import choice, flat, index_code, integer, packed_words, real
-from ._calls import check, sized
+from ._calls import check
 from ._context import Handle
 from ._geometry import Periodic, Points, read_box
 from ._libraries import Array, ArrayLike, Library, library_of, refuse_gradient
@@ -15,6 +15,18 @@ from ._workspace import Reusable, Workspace, once
 
 _OUTSIDE = {"nearest": c.CELLFOLD_OUTSIDE_NEAREST, "bucket": c.CELLFOLD_OUTSIDE_BUCKET}
 _MAX_CELLS = 2_000_000_000
+
+# A `cellfold_grid` as words, since ctypes is slow to reach into nested structs.
+_Words = ctypes.c_uint32 * (ctypes.sizeof(c.cellfold_grid) // 4)
+_LAYOUT, _DIMENSIONS = c.cellfold_grid.layout.offset // 4, c.cellfold_grid.dimensions.offset // 4
+_AXIS_WORDS = ctypes.sizeof(c.cellfold_grid_axis) // 4
+_X, _Y, _Z = (
+    (c.cellfold_grid.axes.offset + c.cellfold_grid_axis.cells.offset) // 4 + _AXIS_WORDS * k for k in range(3)
+)
+
+
+def _shape_of(grid: Any) -> tuple[int, ...] | None:
+    return (grid[_X], grid[_Y], grid[_Z])[: grid[_DIMENSIONS]] if grid[_LAYOUT] == c.CELLFOLD_GRID_DENSE else None
 
 
 @dataclass(slots=True, eq=False)
@@ -95,11 +107,13 @@ class CellList(Reusable):
             return self._result(library, handle, given, copy)
 
     def _result(self, library: Library, handle: Handle, given: Points | None, copy: bool) -> Cells:
-        view, grid = sized(c.cellfold_cells_view), c.cellfold_grid()
-        check(c.cellfold_cells_get_view(handle.pointer, view))
-        if self._wait or library.gpu is None:
-            check(c.cellfold_download(handle.context, view.grid, ctypes.sizeof(grid), ctypes.addressof(grid)))
-        count, dense = view.count, grid.layout == c.CELLFOLD_GRID_DENSE
+        view, shape = handle.view(), None
+        if library.gpu is None:
+            shape = _shape_of(_Words.from_buffer_copy(view.grid[0]))
+        elif self._wait:
+            check(c.cellfold_download(handle.context, view.grid, ctypes.sizeof(_Words), grid := _Words()))
+            shape = _shape_of(grid)
+        count = view.count
         code = index_code(count)
         regions = (
             (view.start, view.slot_count + 1, (), code),
@@ -108,7 +122,6 @@ class CellList(Reusable):
             (view.positions, count, (given.dimensions,), given.code) if self._positions and given else None,
         )
         start, index, slots, positions = self._space.arrays(library, copy, regions)
-        shape = tuple([axis.cells for axis in grid.axes[: grid.dimensions]]) if dense else None
         return Cells(start, index, slots, positions, shape)
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _header as c
-from ._calls import check
+from ._calls import check, sized
 from ._libraries import Library
 
 _NO_STREAM: tuple[int, object] = (0, None)
@@ -110,6 +110,14 @@ class Handle:
     def __init__(self, desk: Desk, context: Context, noun: str, arguments: tuple[Any, ...]) -> None:
         self.pointer, self.context, self._desk, self._noun = ctypes.c_void_p(), context, desk, noun
         check(self._function("create")(context, *arguments, ctypes.byref(self.pointer)))
+        if view := getattr(c, f"cellfold_{noun}_view", None):
+            self._view, self._get_view = sized(view), self._function("get_view")
+
+    def view(self) -> Any:
+        """Its `cellfold_<noun>_view`, which the next call of this overwrites."""
+        if status := self._get_view(self.pointer, self._view):
+            check(status)
+        return self._view
 
     def _function(self, verb: str) -> Any:
         return getattr(c, f"cellfold_{self._noun}_{verb}")

@@ -14,8 +14,12 @@ from ._libraries import NUMPY, Array, ArrayLike, Library, library_of
 Periodic: TypeAlias = bool | np.bool_ | Sequence[bool] | np.ndarray[Any, Any]
 
 _POINTS_SIZE, _BOX_SIZE = ctypes.sizeof(c.cellfold_points), ctypes.sizeof(c.cellfold_box)
-# size, periodic, origin and vectors. Setting them one by one through ctypes takes longer than a small build.
-_BOX_FIELDS = struct.Struct("I3I3d9d")
+# Setting the fields one by one through ctypes takes longer than a small build.
+_pack_points, _make_points = struct.Struct("IIQ3Qq").pack, c.cellfold_points.from_buffer_copy
+_pack_box, _make_box = struct.Struct("I3I3d9d").pack, c.cellfold_box.from_buffer_copy
+_pack_lengths = struct.Struct("I3I24xd24xd24xd").pack
+_FLOAT_BYTES = {"f4": 4, "f8": 8}
+_NUMBERS = frozenset((float, int, np.float64))
 _ZEROS = [0, 0, 0]
 
 
@@ -25,29 +29,40 @@ class Points:
     __slots__ = ("array", "code", "count", "dimensions", "struct")
 
     def __init__(self, library: Library, name: str, value: ArrayLike, code: str | None = None) -> None:
-        array = library.take(name, value)
-        shape = array.shape
-        if len(shape) != 2 or shape[1] not in (2, 3):
-            if tuple(shape) != (0,):
-                advice = f", such as {name}.T" if len(shape) == 2 and shape[0] in (2, 3) else ""
-                raise ValueError(f"{name} has shape {tuple(shape)}; give (n, 3) or (n, 2){advice}")
-            array = array.reshape(0, 3)
+        given, x = library.plain(value) or ("", 0)
+        if (across := _FLOAT_BYTES.get(given)) and not code and len(shape := value.shape) == 2 and 1 < shape[1] < 4:
+            stride = shape[1] * across
+        else:
+            value, x, stride, across = _arrange(library, name, value, code)
+            given, shape = library.code(value), value.shape
+        count, dimensions = shape
+        z = x + 2 * across if dimensions == 3 else 0
+        self.struct = _make_points(_pack_points(_POINTS_SIZE, SCALARS[given], count, x, x + across, z, stride))
+        self.array, self.code, self.count, self.dimensions = value, given, count, dimensions
+
+
+def _arrange(library: Library, name: str, value: ArrayLike, code: str | None) -> tuple[Array, int, int, int]:
+    """An array of floats, its address, and the strides from point to point and from axis to axis."""
+    array = library.take(name, value)
+    shape = array.shape
+    if len(shape) != 2 or shape[1] not in (2, 3):
+        if tuple(shape) != (0,):
+            advice = f", such as {name}.T" if len(shape) == 2 and shape[0] in (2, 3) else ""
+            raise ValueError(f"{name} has shape {tuple(shape)}; give (n, 3) or (n, 2){advice}")
+        array = array.reshape(0, 3)
+    given = library.code(array)
+    if given not in _FLOAT_BYTES or (code and code != given):
+        array = _as_floats(library, name, array, code)
         given = library.code(array)
-        if given not in ("f4", "f8") or (code and code != given):
-            array = _as_floats(library, name, array, code)
-            given = library.code(array)
-        count, dimensions = array.shape
-        size = 4 if given == "f4" else 8
+    (count, dimensions), size = array.shape, _FLOAT_BYTES[given]
+    x, (stride, across) = library.layout(array)
+    if count <= 1:
+        # The C API tells 2D from 3D by the pointers, so even none need an address.
+        return (array, x, size * dimensions, across) if count else (array, size, size * dimensions, size)
+    if not (size * dimensions if across == size else size) <= abs(stride) < 2**31:
+        array = library.copy(array)  # a broadcast row, a sliding window, or rows gigabytes apart
         x, (stride, across) = library.layout(array)
-        if count <= 1:
-            # The C API tells 2D from 3D by the pointers, so even none need an address.
-            x, stride = x or size, size * dimensions
-        elif not (size * dimensions if across == size else size) <= abs(stride) < 2**31:
-            array = library.copy(array)  # a broadcast row, a sliding window, or rows gigabytes apart
-            x, (stride, across) = library.layout(array)
-        z = x + 2 * across if dimensions == 3 else None
-        self.struct = c.cellfold_points(_POINTS_SIZE, SCALARS[given], count, x, x + across, z, stride)
-        self.array, self.code, self.count, self.dimensions = array, given, count, dimensions
+    return array, x, stride, across
 
 
 def _as_floats(library: Library, name: str, array: Array, code: str | None) -> Array:
@@ -82,6 +97,12 @@ def _numbers(name: str, value: ArrayLike, shapes: tuple[tuple[int, ...], ...]) -
 def read_box(box: ArrayLike, periodic: Periodic, origin: ArrayLike, dimensions: int) -> c.cellfold_box | None:
     flags: tuple[bool, ...]
     if periodic is True or periodic is False:
+        if origin is None and dimensions == 3:
+            lengths = box.tolist() if type(box) is np.ndarray else box
+            if type(lengths) in (list, tuple) and len(lengths) == 3:
+                x, y, z = lengths
+                if type(x) in _NUMBERS and type(y) in _NUMBERS and type(z) in _NUMBERS:
+                    return _make_box(_pack_lengths(_BOX_SIZE, periodic, periodic, periodic, x, y, z))
         flags = (periodic,) * dimensions
     else:
         given = _small("periodic", periodic, "biu", "True or False")
@@ -103,5 +124,4 @@ def read_box(box: ArrayLike, periodic: Periodic, origin: ArrayLike, dimensions: 
         vectors = numbers[0] + numbers[1] + numbers[2]
     else:
         vectors = [*numbers[0], 0, *numbers[1], 0, 0, 0, 0]
-    _BOX_FIELDS.pack_into(frame := c.cellfold_box(), 0, _BOX_SIZE, *(*flags, False)[:3], *corner[:3], *vectors)
-    return frame
+    return _make_box(_pack_box(_BOX_SIZE, *(*flags, False)[:3], *corner[:3], *vectors))

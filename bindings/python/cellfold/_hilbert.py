@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from . import _header as c
 from ._arguments import choice, flat, index_code, integer, packed_integers, packed_words
-from ._calls import check, sized
+from ._calls import check
 from ._geometry import Periodic, Points, read_box
 from ._libraries import Array, ArrayLike, Library, library_of
 from ._workspace import Reusable, Workspace, once
@@ -67,7 +67,7 @@ class HilbertCurve(Reusable):
 
     def _build(self, only_keys: bool, points: Any, box: Any, periodic: Periodic, origin: Any, copy: bool) -> Array:
         library, space = library_of("points", points), self._space
-        given, view = Points(library, "points", points), sized(c.cellfold_hilbert_view)
+        given = Points(library, "points", points)
         frame = read_box(box, periodic, origin, given.dimensions)
         with space.turn(library):
             handle = space.handle(library)
@@ -75,7 +75,7 @@ class HilbertCurve(Reusable):
             check(build(handle.pointer, given.struct, frame))
             if self._wait:
                 space.desk.synchronize()
-            check(c.cellfold_hilbert_get_view(handle.pointer, view))
+            view = handle.view()
             address = view.keys if only_keys else view.inverse if self._inverse else view.order
             code = self._key_code if only_keys else index_code(given.count)
             return space.arrays(library, copy, ((address, given.count, (), code),))[0]

@@ -1,5 +1,6 @@
 """The few operations that we need of NumPy, CuPy and PyTorch. A *code* is a kind and a size in bytes, such as "f4"."""
 
+import ctypes
 import functools
 import sys
 from types import ModuleType
@@ -16,6 +17,8 @@ ArrayLike: TypeAlias = Any
 """An `Array`, or anything that `numpy.asarray` takes."""
 
 _DLPACK_HOSTS = (1, 3)  # plain and pinned
+_NATIVE_CODES = {np.dtype(code): code for code in ("f4", "f8", "i4", "u4", "i8", "u8")}
+_first_byte: Any = ctypes.c_char.from_buffer
 
 
 class Library:
@@ -67,10 +70,19 @@ class Library:
 
     def code(self, array: Array) -> str:
         dtype = array.dtype
-        return f"{dtype.kind}{dtype.itemsize}"
+        return _NATIVE_CODES.get(dtype) or f"{dtype.kind}{dtype.itemsize}"
 
     def address(self, array: Array) -> int:
-        return int(array.ctypes.data)
+        try:
+            return ctypes.addressof(_first_byte(array))  # three times as fast, but only if packed and writable
+        except (TypeError, ValueError):
+            return int(array.ctypes.data)
+
+    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
+        """The code and address of a packed array that needs no conversion, else None. It is a time step's shortcut."""
+        if type(value) is np.ndarray and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.carray and value.size:
+            return code, ctypes.addressof(_first_byte(value))
+        return None
 
     def layout(self, array: Array) -> tuple[int, Any]:
         """The first element's address, and the byte strides. DLPack's are whole elements, so CuPy rounds a field's."""
@@ -103,13 +115,19 @@ class _CuPy(Library):
     name = "CuPy"
 
     def __init__(self, module: ModuleType, gpu: int) -> None:
-        self.module, self.gpu = module, gpu
+        self.module, self.gpu, self._current_gpu = module, gpu, module.cuda.runtime.getDevice
 
     def take(self, name: str, value: ArrayLike) -> Array:
         found = library_of(name, value)
-        if (current := self.module.cuda.runtime.getDevice()) != self.gpu:
+        if (current := self._current_gpu()) != self.gpu:
             raise ValueError(f"{name} is on GPU {self.gpu}, but CuPy's current device is {current}")
         return value if found is self else self._take_foreign(name, value, found)
+
+    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
+        is_here = type(value) is self.module.ndarray and value.data.device_id == self.gpu == self._current_gpu()
+        if is_here and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.c_contiguous and value.size:
+            return code, self.address(value)
+        return None
 
     def address(self, array: Array) -> int:
         if not array.size or array.dtype.kind == "V":  # DLPack has no records
@@ -130,7 +148,7 @@ class _PyTorch(Library):
     name = "PyTorch"
 
     def __init__(self, module: ModuleType, gpu: int | None) -> None:
-        self.module, self.gpu = module, gpu
+        self.module, self.gpu, self._dense = module, gpu, module.strided
         self._device = module.device("cpu") if gpu is None else module.device("cuda", gpu)
         codes = ("b1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8")
         names = {code: np.dtype(code).name for code in codes}
@@ -141,15 +159,25 @@ class _PyTorch(Library):
         found = library_of(name, value)
         if found is not self:
             return self._take_foreign(name, value, found)
-        if value.layout is not self.module.strided:
+        if value.layout is not self._dense:
             raise TypeError(f"{name} has layout {value.layout}; give a dense tensor")
-        return (value.detach() if value.requires_grad else value).resolve_conj().resolve_neg()
+        if value.requires_grad or value.is_conj() or value.is_neg():
+            return value.detach().resolve_conj().resolve_neg()
+        return value
 
     def _upload(self, host: Array) -> Array:
         return self.module.from_numpy(host).to(self._device)
 
     def code(self, array: Array) -> str:
         return self._codes.get(array.dtype) or f"V{array.element_size()}"
+
+    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
+        if type(value) is not self.module.Tensor or value.device != self._device or value.layout is not self._dense:
+            return None
+        code = self._codes.get(value.dtype)
+        if code and code[1] in "48" and value.is_contiguous() and value.numel() and not value.is_neg():
+            return code, self.address(value)
+        return None
 
     def address(self, array: Array) -> int:
         # Unlike __dlpack__, this works whichever device is current, and records no event.

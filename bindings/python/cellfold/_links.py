@@ -62,9 +62,22 @@ def _convert_heads(library: Library, heads: Array, ends: tuple[int, int], nodes:
 
 def _read_links(
     library: Library, next: ArrayLike, heads: ArrayLike | None, base: int, end: int
-) -> tuple[c.cellfold_links, Links]:
+) -> tuple[c.cellfold_links, object]:
     """The struct, and the arrays that it points to."""
     base, end = integer("base", base, 0, 1), integer("end", end, -(2**63), 2**64 - 1)
+    if (plain := library.plain(next)) and plain[0][0] != "f" and next.ndim == 1:
+        code, address = plain
+        their_code, first_head = (code, 0) if heads is None else library.plain(heads) or ("", 0)
+        if their_code == code and (heads is None or heads.ndim == 1):
+            links = sized(c.cellfold_links)
+            links.scalar, links.count, links.end, links.index_base = (
+                SCALARS[code],
+                next.shape[0],
+                _end_as(code, end),
+                base,
+            )
+            links.next, links.heads, links.list_count = address, first_head, 0 if heads is None else heads.shape[0]
+            return links, (next, heads)
     next = flat(library, "next", next)
     given, code = library.code(next), integer_code(library, "next", next)
     links = sized(c.cellfold_links, scalar=SCALARS[code], count=len(next), end=_end_as(given, end), index_base=base)
@@ -77,7 +90,7 @@ def _read_links(
             heads = _convert_heads(library, heads, ends, range(base, base + len(next)), code)
         heads, links.heads, links.heads_stride = _column(library, heads)
         links.list_count = len(heads)
-    return links, Links(next, heads)
+    return links, (next, heads)
 
 
 class ListFlattener(Reusable):
@@ -104,12 +117,12 @@ def _flatten(
 ) -> list[Array]:
     library = library_of("next", next)
     links, _arrays = _read_links(library, next, heads, base, end)
-    view, lists, listed = sized(c.cellfold_lists_view), ctypes.c_uint64(), ctypes.c_uint64()
+    lists, listed = ctypes.c_uint64(), ctypes.c_uint64()
     with space.turn(library):
         handle = space.handle(library)
         check(c.cellfold_lists_flatten(handle.pointer, links))
         check(c.cellfold_lists_get_counts(handle.pointer, ctypes.byref(lists), ctypes.byref(listed)))
-        check(c.cellfold_lists_get_view(handle.pointer, view))
+        view = handle.view()
         code = index_code(max(links.count, lists.value) + 1)
         if ranks:
             return space.arrays(library, copy, ((view.list, view.count, (), code), (view.rank, view.count, (), code)))

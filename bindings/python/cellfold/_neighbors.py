@@ -12,6 +12,8 @@ from ._geometry import Periodic, Points, read_box
 from ._libraries import Array, ArrayLike, library_of, refuse_gradient
 from ._workspace import Reusable, Workspace, once
 
+_Flag = ctypes.c_uint32 * 1
+
 
 @dataclass(slots=True, eq=False)
 class Neighbors:
@@ -53,6 +55,12 @@ class _Input:
         self.structs = given.struct, read_box(box, periodic, origin, given.dimensions), sets
 
 
+def _refuse_gradients(points: Any, box: Any, others: Any) -> None:
+    refuse_gradient("points", points)
+    refuse_gradient("box", box)
+    refuse_gradient("others", others)
+
+
 class NeighborList(Reusable):
     """`neighbors` for time stepping.
 
@@ -81,6 +89,7 @@ class NeighborList(Reusable):
     ) -> None:
         self._room = None if room is None else integer("room", room, 0, 2**62)
         self._images, self._vectors, self._distances, self._pairs = map(bool, (images, vectors, distances, pairs))
+        self._measures = self._vectors or self._distances
         options = {
             "skin": real("skin", skin),
             "half": bool(half),
@@ -104,7 +113,8 @@ class NeighborList(Reusable):
         copy: bool = True,
     ) -> Neighbors:
         """Finds the pairs. With `copy=False` the arrays are views that hold until this object's next call."""
-        self._refuse_gradients(points, box, others)
+        if self._measures:
+            _refuse_gradients(points, box, others)
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
             handle = self._handle(given)
@@ -126,12 +136,13 @@ class NeighborList(Reusable):
 
         Images, vectors and distances are those of the present positions either way.
         """
-        self._refuse_gradients(points, box, others)
+        if self._measures:
+            _refuse_gradients(points, box, others)
         given = _Input(points, box, periodic, origin, owned, others)
         with self._space.turn(given.library):
-            handle, rebuilt, waits = self._handle(given), ctypes.c_uint32(), self._waits(given)
-            check(c.cellfold_neighbors_update(handle.pointer, *given.structs, ctypes.byref(rebuilt) if waits else None))
-            return self._result(handle, given, bool(rebuilt) if waits else None, copy)
+            handle, rebuilt, waits = self._handle(given), _Flag(), self._room is None or given.library.gpu is None
+            check(c.cellfold_neighbors_update(handle.pointer, *given.structs, rebuilt if waits else None))
+            return self._result(handle, given, rebuilt[0] == 1 if waits else None, copy)
 
     def is_stale(
         self,
@@ -150,12 +161,6 @@ class NeighborList(Reusable):
             check(c.cellfold_neighbors_check(handle.pointer, *given.structs, ctypes.byref(stale)))
             return bool(stale)
 
-    def _refuse_gradients(self, points: Any, box: Any, others: Any) -> None:
-        if self._vectors or self._distances:
-            refuse_gradient("points", points)
-            refuse_gradient("box", box)
-            refuse_gradient("others", others)
-
     def _handle(self, given: _Input) -> Handle:
         handle = self._space.handle(given.library)
         if self._room is not None and not handle.is_reserved:
@@ -165,16 +170,15 @@ class NeighborList(Reusable):
             handle.is_reserved = True
         return handle
 
-    def _waits(self, given: _Input) -> bool:
-        return self._room is None or given.library.gpu is None
-
     def _result(self, handle: Handle, given: _Input, rebuilt: bool | None, copy: bool) -> Neighbors:
-        if waits := self._waits(given):
-            self._space.desk.synchronize()
-        view = sized(c.cellfold_neighbors_view)
-        check(c.cellfold_neighbors_get_view(handle.pointer, view))
-        count = view.pair_count if waits else self._room or 0
-        floats, code = given.points.code, index_code(max(view.row_count, given.others.count))
+        view, floats = handle.view(), given.points.code
+        if self._room is None:
+            count = view.pair_count
+            if given.library.gpu is not None:
+                self._space.desk.synchronize()
+        else:
+            count = view.pair_count if given.library.gpu is None else self._room
+        code = index_code(max(given.points.count, given.others.count))
         regions = (
             (view.offsets, view.row_count + 1, (), "i8"),
             (view.indices, count, (), code),

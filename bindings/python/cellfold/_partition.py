@@ -48,11 +48,10 @@ class Partition:
 
     def __init__(self, space: Workspace, library: Library, points: Points, box: c.cellfold_box | None) -> None:
         self._space, self._library, self._points = space, library, points
-        view = sized(c.cellfold_partition_view)
         with space.turn(library):
             self._handle = space.handle(library)
             check(c.cellfold_partition_build(self._handle.pointer, points.struct, box))
-            check(c.cellfold_partition_get_view(self._handle.pointer, view))
+            view = self._handle.view()
         self._chunk_count: int = view.chunk_count
         self.order: Array = self._array(view.order, (view.count,))
         """Each chunk's owned points in turn."""

@@ -15,6 +15,7 @@ from ._threads import default_threads
 
 Region: TypeAlias = tuple[int | None, int, tuple[int, ...], str]
 """One of a handle's arrays: its address, its length, the shape of a row, and its type."""
+Regions: TypeAlias = tuple[Region | None, ...]
 
 
 class Workspace:
@@ -30,6 +31,7 @@ class Workspace:
         self._handle: Handle | None = None
         # The longest view yet of each array. Making one takes longer than a small build, and slicing it does not.
         self._views: dict[int, tuple[Library, Region, Array]] = {}
+        self._lent: tuple[Library, Regions, list[Array]] | None = None
         self._outputs: tuple[object, list[Array]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,14 +48,17 @@ class Workspace:
         if self._handle is None or self._handle.context is not context:
             noun, _, numbers, options = self._recipe
             struct = () if options is None else (sized(getattr(c, f"cellfold_{noun}_options"), **options),)
-            self._handle, self._views = Handle(self.desk, context, noun, numbers + struct), {}
+            self._handle, self._views, self._lent = Handle(self.desk, context, noun, numbers + struct), {}, None
         return self._handle
 
-    def arrays(self, library: Library, copy: bool, regions: tuple[Region | None, ...]) -> list[Array]:
+    def arrays(self, library: Library, copy: bool, regions: Regions) -> list[Array]:
         """The handle's result: as arrays that no later call changes, or without `copy` as views."""
         if not copy:
-            return [region and self._view(library, place, region) for place, region in enumerate(regions)]
-        self._views = {}
+            if not (lent := self._lent) or lent[0] is not library or lent[1] != regions:
+                views = [region and self._view(library, place, region) for place, region in enumerate(regions)]
+                lent = self._lent = library, regions, views
+            return lent[2]
+        self._views, self._lent = {}, None
         arrays = [region and self._wrap(library, region, True) for region in regions]
         return arrays if self.once else [None if array is None else library.copy(array) for array in arrays]
 
