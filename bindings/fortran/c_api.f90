@@ -8,6 +8,7 @@ module cellfold_c
   implicit none
 
   integer(c_int32_t), parameter :: CELLFOLD_UNLISTED = -1
+  integer(c_int32_t), parameter :: CELLFOLD_PAIR_COUNT_UNKNOWN = -1
   integer(c_int32_t), parameter :: CELLFOLD_NO_NODE = -1
   integer(c_int32_t), parameter :: CELLFOLD_LAYOUT_VERSION = 1
   integer(c_int32_t), parameter :: CELLFOLD_GRID_EMPTY = 0
@@ -26,6 +27,9 @@ module cellfold_c
   integer(c_int32_t), parameter :: CELLFOLD_I64 = 5
   integer(c_int32_t), parameter :: CELLFOLD_CURVE_HILBERT = 0
   integer(c_int32_t), parameter :: CELLFOLD_CURVE_MORTON = 1
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_FASTER = 0
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_CPU = 1
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_GPU = 2
   integer(c_int32_t), parameter :: CELLFOLD_OK = 0
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_ARGUMENT = 1
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_DATA = 2
@@ -222,7 +226,7 @@ module cellfold_c
   end type
 
   type, bind(c) :: cellfold_neighbors_view
-    integer(c_int32_t) :: size = 72
+    integer(c_int32_t) :: size = 96
     integer(c_int32_t) :: row_count = 0
     integer(c_int32_t) :: index_base = 0
     integer(c_int32_t) :: scalar = 0
@@ -233,6 +237,44 @@ module cellfold_c
     type(c_ptr) :: vectors = c_null_ptr
     type(c_ptr) :: distances = c_null_ptr
     type(c_ptr) :: pairs = c_null_ptr
+    type(c_ptr) :: rebuilt = c_null_ptr
+    type(c_ptr) :: out_of_room = c_null_ptr
+    type(c_ptr) :: pairs_needed = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_partition_options
+    integer(c_int32_t) :: size = 32
+    integer(c_int32_t) :: method = 0
+    integer(c_int64_t) :: max_particles = 0
+    integer(c_int64_t) :: max_bytes = 0
+    integer(c_int32_t) :: array_bytes = 0
+    integer(c_int32_t) :: scratch_bytes = 0
+  end type
+
+  type, bind(c) :: cellfold_partition_view
+    integer(c_int32_t) :: size = 64
+    integer(c_int32_t) :: method = 0
+    integer(c_int64_t) :: count = 0
+    integer(c_int64_t) :: chunk_count = 0
+    integer(c_int64_t) :: halo_count = 0
+    integer(c_int64_t) :: largest_count = 0
+    type(c_ptr) :: order = c_null_ptr
+    integer(c_int64_t) :: needed_particles = 0
+    integer(c_int64_t) :: needed_bytes = 0
+  end type
+
+  type, bind(c) :: cellfold_chunk
+    integer(c_int32_t) :: size = 112
+    integer(c_int32_t) :: run_count = 0
+    integer(c_int64_t) :: number = 0
+    integer(c_int64_t) :: owned_count = 0
+    integer(c_int64_t) :: halo_count = 0
+    type(c_ptr) :: owned = c_null_ptr
+    type(c_ptr) :: halo = c_null_ptr
+    type(c_ptr) :: run_ends = c_null_ptr
+    type(c_ptr) :: run_images = c_null_ptr
+    real(c_double) :: low(3) = 0
+    real(c_double) :: high(3) = 0
   end type
 
   type, bind(c) :: cellfold_pointer_links
@@ -324,6 +366,27 @@ module cellfold_c
     integer(c_int64_t) :: length = 0
   end type
 
+  type, bind(c) :: cellfold_chunk_arrays
+    integer(c_int32_t) :: size = 56
+    integer(c_int32_t) :: array_count = 0
+    type(c_ptr) :: chunk = c_null_ptr
+    type(c_ptr) :: points = c_null_ptr
+    type(c_ptr) :: indices = c_null_ptr
+    type(c_ptr) :: from = c_null_ptr
+    type(c_ptr) :: to = c_null_ptr
+    type(c_ptr) :: stream = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_stream_job
+    integer(c_int32_t) :: size = 48
+    integer(c_int32_t) :: array_count = 0
+    type(c_ptr) :: arrays = c_null_ptr
+    type(c_funptr) :: process = c_null_funptr
+    type(c_funptr) :: progress = c_null_funptr
+    type(c_ptr) :: user = c_null_ptr
+    integer(c_int64_t) :: first_chunk = 0
+  end type
+
   type, bind(c) :: cellfold_pointer_field
     integer(c_int32_t) :: size = 24
     integer(c_int32_t) :: count = 0
@@ -371,6 +434,19 @@ module cellfold_c
       type(c_funptr), value :: task
       type(c_ptr), value :: data
     end subroutine
+    function cellfold_chunk_callback(user, arrays) bind(c)
+      import
+      type(c_ptr), value :: user
+      type(cellfold_chunk_arrays), intent(in), target, optional :: arrays
+      integer(c_int) :: cellfold_chunk_callback
+    end function
+    function cellfold_progress_callback(user, done, total) bind(c)
+      import
+      type(c_ptr), value :: user
+      integer(c_int64_t), value :: done
+      integer(c_int64_t), value :: total
+      integer(c_int) :: cellfold_progress_callback
+    end function
   end interface
 
   interface
@@ -488,6 +564,18 @@ module cellfold_c
       type(c_ptr), value :: context
       type(c_ptr), value :: memory
     end subroutine
+    function cellfold_array_retain(context, array) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(c_ptr), value :: array
+      integer(c_int32_t) :: cellfold_array_retain
+    end function
+    function cellfold_array_release(context, array) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(c_ptr), value :: array
+      integer(c_int32_t) :: cellfold_array_release
+    end function
     function cellfold_upload(context, from_host, bytes, to) bind(c)
       import
       type(c_ptr), value :: context
@@ -694,6 +782,14 @@ module cellfold_c
       import
       type(c_ptr), value :: neighbors
     end subroutine
+    function cellfold_neighbors_reserve(neighbors, count, scalar, pair_count) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      integer(c_int64_t), value :: count
+      integer(c_int32_t), value :: scalar
+      integer(c_int64_t), value :: pair_count
+      integer(c_int32_t) :: cellfold_neighbors_reserve
+    end function
     function cellfold_neighbors_build(neighbors, points, box, sets) bind(c)
       import
       type(c_ptr), value :: neighbors
@@ -731,6 +827,44 @@ module cellfold_c
       type(c_ptr), value :: neighbors
       integer(c_int64_t), intent(out), optional :: bytes
       integer(c_int32_t) :: cellfold_neighbors_bytes_held
+    end function
+    function cellfold_partition_create(context, halo, options, partition) bind(c)
+      import
+      type(c_ptr), value :: context
+      real(c_double), value :: halo
+      type(cellfold_partition_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: partition
+      integer(c_int32_t) :: cellfold_partition_create
+    end function
+    subroutine cellfold_partition_destroy(partition) bind(c)
+      import
+      type(c_ptr), value :: partition
+    end subroutine
+    function cellfold_partition_build(partition, points, box) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      integer(c_int32_t) :: cellfold_partition_build
+    end function
+    function cellfold_partition_get_view(partition, view) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_partition_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_partition_get_view
+    end function
+    function cellfold_partition_get_chunk(partition, number, chunk) bind(c)
+      import
+      type(c_ptr), value :: partition
+      integer(c_int64_t), value :: number
+      type(cellfold_chunk), intent(inout), target, optional :: chunk
+      integer(c_int32_t) :: cellfold_partition_get_chunk
+    end function
+    function cellfold_partition_bytes_held(partition, bytes) bind(c)
+      import
+      type(c_ptr), value :: partition
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_partition_bytes_held
     end function
     function cellfold_pointer_lists_create(context, lists) bind(c)
       import
@@ -841,6 +975,14 @@ module cellfold_c
     function cellfold_last_error() bind(c)
       import
       type(c_ptr) :: cellfold_last_error
+    end function
+    function cellfold_partition_stream(partition, points, job, complete) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_stream_job), intent(in), target, optional :: job
+      integer(c_int64_t), intent(out), optional :: complete
+      integer(c_int32_t) :: cellfold_partition_stream
     end function
     function cellfold_structure_create(context, layout, structure) bind(c)
       import

@@ -1,6 +1,7 @@
 """Keeps the record of the ABI and the Fortran declarations in step with cellfold.h."""
 
 import argparse
+import re
 from pathlib import Path
 
 import fortran
@@ -27,6 +28,14 @@ def facts(header: Header) -> list[str]:
     return lines
 
 
+def has_grown(header: Header, line: str) -> bool:
+    """Whether the line is an earlier size of a struct that carries its size, and so may grow at the end."""
+    found = re.fullmatch(r"struct (\w+): (\d+) bytes", line)
+    if not found or found[1] not in header.structs:
+        return False
+    return header.structs[found[1]][0].name == "size" and header.sizes[found[1]] > int(found[2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["write", "check", "fortran-layout-test"])
@@ -37,7 +46,7 @@ def main() -> None:
         return print(fortran.module(header), fortran.layout_test(header))
 
     lines = facts(header)
-    if lost := [line for line in RECORD.read_text().splitlines() if line not in lines]:
+    if lost := [line for line in RECORD.read_text().splitlines() if line not in lines and not has_grown(header, line)]:
         remedy = f"To break the ABI on purpose, delete these lines from {RECORD} and run `make abi`."
         raise SystemExit("\n".join(["These parts of the ABI have changed or gone:", *lost, remedy]))
     for path, text in (RECORD, "\n".join([*lines, ""])), (FORTRAN, fortran.module(header)):

@@ -73,7 +73,7 @@ def procedure(header: Header, name: str, function: Function) -> list[str]:
 def constant(name: str, value: int) -> str:
     if -(2**31) < value < 2**32:
         return f"  integer(c_int32_t), parameter :: {name} = {(value + 2**31) % 2**32 - 2**31}"
-    return f"  integer(c_int64_t), parameter :: {name} = {value}_c_int64_t"
+    return f"  integer(c_int64_t), parameter :: {name} = {(value + 2**63) % 2**64 - 2**63}_c_int64_t"
 
 
 def module(header: Header) -> str:
