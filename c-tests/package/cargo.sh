@@ -13,8 +13,15 @@ cellfold = { path = '''$PWD''' }
 
 [profile.dev]
 debug = false
+incremental = false
+
+# As in a release build, so that the other tests need not compile the build script's dependencies again.
+[profile.dev.build-override]
+debug-assertions = false
+overflow-checks = false
 END
-export NVCC=none CARGO_TARGET_DIR="$PWD/build/consumer targets/cargo"
+build_cheaply
+export CARGO_TARGET_DIR="$PWD/build/consumer targets/cargo"
 cd "$scratch/a consumer"
 "${CARGO:-cargo}" run --quiet --offline | grep '1000 atoms have 6000 neighbors'
 "${CARGO:-cargo}" test --quiet --offline

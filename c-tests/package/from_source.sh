@@ -3,6 +3,7 @@
 . c-tests/package/support.bash
 need ninja
 need "$FC"
+build_cheaply
 target="$PWD/build/consumer targets/cmake"
 settings=(-DCELLFOLD_NVCC=none -DCELLFOLD_CARGO_TARGET_DIR="$target")
 snapshot "$scratch/a repository"

@@ -9,6 +9,12 @@ install_and_move() {
     mv "$scratch/it's staged/opt/cell fold" "$prefix"
 }
 
+# For a test that compiles the crate again. What it checks is the packaging, so the build has no kernels and no
+# optimization, and from Rust 1.91 such tests share their dependencies.
+build_cheaply() {
+    export NVCC=none CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_BUILD_BUILD_DIR="$PWD/build/consumer targets/shared"
+}
+
 # snapshot FOLDER: makes a git repository of the working tree, with its uncommitted changes.
 snapshot() {
     need git
