@@ -174,6 +174,20 @@ fn lists_go_to_arrays_and_back() -> Result<()> {
 }
 
 #[test]
+fn reserved_room_is_fixed() -> Result<()> {
+    let points = positions::<3>(400);
+    let (entries, mut list) =
+        (all_pairs(&points, &points).concat().len(), NeighborList::new(&context(), 1.0, Default::default())?);
+    list.reserve(400, entries)?;
+    list.build(&points, &cube())?;
+    assert_eq!(list.indices().len(), entries);
+    list.reserve(400, entries - 1)?;
+    assert_eq!(list.build(&points, &cube()).unwrap_err().kind, ErrorKind::OutOfMemory);
+    assert!(list.indices().is_empty());
+    Ok(())
+}
+
+#[test]
 fn chunks_hold_each_point_once_with_its_neighbors() -> Result<()> {
     let points = positions::<3>(400);
     let (rows, mut partition) = (all_pairs(&points, &points), Partition::new(&context(), 1.0, 300)?);

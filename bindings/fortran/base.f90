@@ -194,26 +194,30 @@ contains
     box%origin(:axes) = origin
   end function
 
-  ! These read a section where it lies, whatever its strides.
-  type(cellfold_points) function points_of_f32(x) result(points)
+  ! These read a section where it lies, whatever its strides. `wide` is for a call whose indices have 64 bits.
+  type(cellfold_points) function points_of_f32(x, wide) result(points)
     real(c_float), intent(in), target :: x(:, :)
-    points = points_shaped(CELLFOLD_F32, shape(x, c_int64_t))
+    logical, intent(in), optional :: wide
+    points = points_shaped(CELLFOLD_F32, shape(x, c_int64_t), wide)
     if (points%count > 0) call place(points, size(x, 1), c_loc(x(1, 1)), c_loc(x(2, 1)), c_loc(x(size(x, 1), 1)), &
                                      c_loc(x(1, min(2_c_int64_t, points%count))))
   end function
 
-  type(cellfold_points) function points_of_f64(x) result(points)
+  type(cellfold_points) function points_of_f64(x, wide) result(points)
     real(c_double), intent(in), target :: x(:, :)
-    points = points_shaped(CELLFOLD_F64, shape(x, c_int64_t))
+    logical, intent(in), optional :: wide
+    points = points_shaped(CELLFOLD_F64, shape(x, c_int64_t), wide)
     if (points%count > 0) call place(points, size(x, 1), c_loc(x(1, 1)), c_loc(x(2, 1)), c_loc(x(size(x, 1), 1)), &
                                      c_loc(x(1, min(2_c_int64_t, points%count))))
   end function
 
-  type(cellfold_points) function points_shaped(scalar, extents) result(points)
+  type(cellfold_points) function points_shaped(scalar, extents, wide) result(points)
     integer(c_int32_t), intent(in) :: scalar
     integer(c_int64_t), intent(in) :: extents(2)
+    logical, intent(in), optional :: wide
     points%scalar = scalar
-    points%count = merge(checked(extents(2)), WRONG_SHAPE, extents(1) == 2 .or. extents(1) == 3)
+    points%count = merge(extents(2), checked(extents(2)), flag(wide) == 1)
+    if (extents(1) /= 2 .and. extents(1) /= 3) points%count = WRONG_SHAPE
   end function
 
   subroutine place(points, axes, x, y, z, second_x)

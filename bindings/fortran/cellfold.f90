@@ -9,6 +9,7 @@ include 'cells.f90'
 include 'neighbors.f90'
 include 'orders.f90'
 include 'lists.f90'
+include 'partition.f90'
 
 module cellfold
   use cellfold_c, only: cellfold_box, CELLFOLD_OK, CELLFOLD_ERROR_ARGUMENT, CELLFOLD_ERROR_DATA, CELLFOLD_ERROR_LIMIT, &
@@ -18,5 +19,6 @@ module cellfold
   use cellfold_neighbor_lists, only: cellfold_neighbor_list
   use cellfold_orders, only: cellfold_hilbert_order, cellfold_sorter
   use cellfold_linked_lists, only: cellfold_flat_lists
+  use cellfold_partitions, only: cellfold_partition
   implicit none
 end module

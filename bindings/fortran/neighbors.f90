@@ -18,12 +18,14 @@ module cellfold_neighbor_lists
     ! Whether the last build or update made new rows.
     logical :: rebuilt = .false.
   contains
-    procedure :: create, destroy
-    procedure, private :: build_f32, build_f64, update_f32, update_f64
+    procedure :: create, reserve, destroy
+    procedure, private :: build_f32, build_f64, update_f32, update_f64, is_stale_f32, is_stale_f64
     ! Only the first `owned_count` particles get rows, if it is given; the rest are ghosts.
     generic :: build => build_f32, build_f64
     ! Builds unless the skin still covers every move.
     generic :: update => update_f32, update_f64
+    ! Whether an update would build. It changes nothing, so that MPI ranks can decide together.
+    generic :: is_stale => is_stale_f32, is_stale_f64
   end type
 
 contains
@@ -44,6 +46,22 @@ contains
                                          keep_distances=flag(keep_distances), keep_pairs=flag(keep_pairs))
     if (present(skin)) options%skin = skin
     call report(cellfold_neighbors_create(context%handle, cutoff, options, self%handle), stat, errmsg)
+  end subroutine
+
+  ! Fixes the room at `pair_count` entries, for positions of this `kind`. The result then never moves, and a build that
+  ! finds more entries fails with CELLFOLD_ERROR_MEMORY. This empties the result.
+  subroutine reserve(self, count, pair_count, kind, stat, errmsg)
+    class(cellfold_neighbor_list), intent(inout) :: self
+    integer, intent(in) :: count, kind
+    integer(c_int64_t), intent(in) :: pair_count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: scalar
+    if (refused(count >= 0 .and. pair_count >= 0, 'count or pair_count is negative', stat, errmsg)) return
+    if (refused(kind == c_float .or. kind == c_double, 'kind must be real32 or real64', stat, errmsg)) return
+    scalar = merge(CELLFOLD_F32, CELLFOLD_F64, kind == c_float)
+    call report(cellfold_neighbors_reserve(self%handle, int(count, c_int64_t), scalar, pair_count), stat, errmsg)
+    call point_at_result(self)
   end subroutine
 
   subroutine build_f32(self, x, box, owned_count, stat, errmsg)
@@ -86,6 +104,45 @@ contains
     call find_pairs(self, .true., points_of(x), box, owned_count, stat, errmsg)
   end subroutine
 
+  logical function is_stale_f32(self, x, box, owned_count, stat, errmsg)
+    class(cellfold_neighbor_list), intent(in) :: self
+    real(c_float), intent(in), target :: x(:, :)
+    type(cellfold_box), intent(in), optional :: box
+    integer, intent(in), optional :: owned_count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    is_stale_f32 = would_build(self, points_of(x), box, owned_count, stat, errmsg)
+  end function
+
+  logical function is_stale_f64(self, x, box, owned_count, stat, errmsg)
+    class(cellfold_neighbor_list), intent(in) :: self
+    real(c_double), intent(in), target :: x(:, :)
+    type(cellfold_box), intent(in), optional :: box
+    integer, intent(in), optional :: owned_count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    is_stale_f64 = would_build(self, points_of(x), box, owned_count, stat, errmsg)
+  end function
+
+  logical function would_build(self, points, box, owned_count, stat, errmsg)
+    class(cellfold_neighbor_list), intent(in) :: self
+    type(cellfold_points), intent(in) :: points
+    type(cellfold_box), intent(in), optional :: box
+    integer, intent(in), optional :: owned_count
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int32_t) :: status, stale
+    status = cellfold_neighbors_check(self%handle, points, box, sets_of(owned_count), stale)
+    call report_counted(status, 'x', points%count, stat, errmsg)
+    would_build = .true.
+    if (status == CELLFOLD_OK) would_build = stale == 1
+  end function
+
+  type(cellfold_neighbors_sets) function sets_of(owned_count) result(sets)
+    integer, intent(in), optional :: owned_count
+    if (present(owned_count)) sets = cellfold_neighbors_sets(has_owned_count=1, owned_count=owned_count)
+  end function
+
   subroutine find_pairs(self, may_keep, points, box, owned_count, stat, errmsg)
     class(cellfold_neighbor_list), intent(inout) :: self
     logical, intent(in) :: may_keep
@@ -94,14 +151,12 @@ contains
     integer, intent(in), optional :: owned_count
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(cellfold_neighbors_sets) :: sets
     integer(c_int32_t) :: status, rebuilt
-    if (present(owned_count)) sets = cellfold_neighbors_sets(has_owned_count=1, owned_count=owned_count)
     rebuilt = 1
     if (may_keep) then
-      status = cellfold_neighbors_update(self%handle, points, box, sets, rebuilt)
+      status = cellfold_neighbors_update(self%handle, points, box, sets_of(owned_count), rebuilt)
     else
-      status = cellfold_neighbors_build(self%handle, points, box, sets)
+      status = cellfold_neighbors_build(self%handle, points, box, sets_of(owned_count))
     end if
     call report_counted(status, 'x', points%count, stat, errmsg)
     self%rebuilt = rebuilt == 1

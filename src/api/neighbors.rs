@@ -70,6 +70,12 @@ impl<T: Real> NeighborList<T> {
         }
     }
 
+    /// Fixes the room at `pair_count` entries, and empties the result. A build that finds more then fails.
+    pub fn reserve(&mut self, count: usize, pair_count: usize) -> Result<()> {
+        // SAFETY: the handle is live, and nothing borrows its result.
+        read_status(unsafe { cellfold_neighbors_reserve(self.0.raw, count as u64, T::CODE, pair_count as u64) })
+    }
+
     pub fn build<'a>(&mut self, points: impl Into<Sets<'a, T>>, within: &SimulationBox) -> Result<()> {
         let sets = points.into();
         // SAFETY: the points are borrowed.

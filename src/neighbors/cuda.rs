@@ -202,7 +202,8 @@ impl Builder {
             (job.unsaved_tasks, job.saved) = (self.unsaved_tasks.pointer(), self.saved.pointer().cast());
             job.saved_capacity = self.saved.capacity().min(u32::MAX as usize - 1) as u32;
         }
-        let (Kernels { search_few, search, finish, .. }, task_threads) = (self.kernels(scalar), 32 * usual_tasks(count));
+        let (Kernels { search_few, search, finish, .. }, task_threads) =
+            (self.kernels(scalar), 32 * usual_tasks(count));
         // SAFETY: the caller's arrays are checked, and ours are sized above and by `watch`.
         unsafe {
             if is_few {

@@ -1,10 +1,35 @@
 ! The Fortran module against plain loops. With an argument, it makes a bad call that has no `stat`.
-program api
+module chunk_work
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
-  use, intrinsic :: ieee_arithmetic, only: ieee_value, ieee_quiet_nan
-  use cellfold
   implicit none
   integer, parameter :: n = 300
+  integer :: counts(n)
+
+contains
+
+  subroutine count_neighbors(nearby, indices, owned_count)
+    real(real64), intent(in) :: nearby(:, :)
+    integer(int64), intent(in) :: indices(:)
+    integer, intent(in) :: owned_count
+    integer :: i
+    do i = 1, owned_count
+      counts(indices(i)) = count(sum((nearby - spread(nearby(:, i), 2, size(indices)))**2, 1) < 1) - 1
+    end do
+  end subroutine
+
+  subroutine count_in_single_precision(nearby, indices, owned_count)
+    real(real32), intent(in) :: nearby(:, :)
+    integer(int64), intent(in) :: indices(:)
+    integer, intent(in) :: owned_count
+    call count_neighbors(real(nearby, real64), indices, owned_count)
+  end subroutine
+end module
+
+program api
+  use, intrinsic :: ieee_arithmetic, only: ieee_value, ieee_quiet_nan
+  use cellfold
+  use chunk_work
+  implicit none
   real(real64), parameter :: side = 6
   real(real64) :: x(3, n)
   type(cellfold_context) :: context
@@ -24,6 +49,8 @@ program api
   call cells_hold_their_points()
   call orders_are_sorted()
   call lists_go_to_arrays_and_back()
+  call reserved_room_is_fixed()
+  call chunks_give_the_counts_of_a_whole_run()
   call bad_arguments_are_named()
   call openmp_gives_the_same_list()
   call context%destroy()
@@ -101,7 +128,9 @@ contains
     call list%create(context, 1.0_real64, skin=0.5_real64, half=.true., keep_vectors=.true., keep_pairs=.true.)
     call list%update(two, box)
     call check(list%rebuilt .and. same(list%pairs(:, 1), [1, 2]) .and. same(list%images(:, 1), [0, -1, 0]), 'images')
+    call check(list%is_stale(two + 3*reshape([1, 0, 0, 0, 0, 0], [3, 2]), box), 'a long move')
     two(2, 1) = 0.375
+    call check(.not. list%is_stale(two, box), 'a short move')
     call list%update(two, box)
     call check(.not. list%rebuilt .and. norm2(list%vectors(:, 1) - [0.0, -0.625, 0.0]) < 1d-14, 'an update')
     call list%destroy()
@@ -179,6 +208,52 @@ contains
     call check_refused(CELLFOLD_ERROR_DATA, 'cycle')
     call check(size(lists%order) == 0, 'no lists after a failure')
     call lists%destroy()
+  end subroutine
+
+  subroutine reserved_room_is_fixed()
+    type(cellfold_neighbor_list) :: list
+    call list%create(context, 1.0_real64, sorted=.true.)
+    call list%reserve(n, 5000_int64, kind(x))
+    call list%build(x, cube)
+    call check_pairs(list, x, n, 'within the room')
+    call list%build(x/4, cube, stat=stat, errmsg=message)
+    call check_refused(CELLFOLD_ERROR_MEMORY, '5000')
+    call list%destroy()
+  end subroutine
+
+  subroutine chunks_give_the_counts_of_a_whole_run()
+    type(cellfold_partition) :: chunks
+    type(cellfold_neighbor_list) :: list
+    integer(int64), allocatable :: owned(:), halo(:)
+    integer, allocatable :: images(:, :)
+    integer :: wanted(n), number
+    call list%create(context, 1.0_real64)
+    call list%build(x, cube)
+    wanted = int(list%offsets(2:) - list%offsets(:n))
+    call list%destroy()
+
+    call chunks%create(context, 1.0_real64, 250)
+    call chunks%build(x, cube)
+    counts = -1
+    do number = 1, int(chunks%chunk_count)
+      call chunks%get_chunk(number, owned, halo, images)
+      call count_neighbors(reshape([x(:, owned), x(:, halo) + side*images], [3, size(owned) + size(halo)]), &
+                           [owned, halo], size(owned))
+    end do
+    call check(chunks%chunk_count > 1 .and. same(counts, wanted), 'chunks')
+    counts = -1
+    call chunks%stream(x, count_neighbors)
+    call check(same(counts, wanted), 'a stream')
+    counts = -1
+    call chunks%build(real(x, real32), cube)
+    call chunks%stream(real(x, real32), count_in_single_precision)
+    call check(same(counts, wanted), 'a stream in single precision')
+
+    call chunks%get_chunk(0, owned, stat=stat, errmsg=message)
+    call check_refused(CELLFOLD_ERROR_ARGUMENT, 'number must be')
+    call chunks%stream(transpose(x), count_neighbors, stat, message)
+    call check_refused(CELLFOLD_ERROR_ARGUMENT, 'x must have the shape')
+    call chunks%destroy()
   end subroutine
 
   subroutine bad_arguments_are_named()
