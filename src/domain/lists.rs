@@ -2,7 +2,6 @@
 
 use crate::runtime::{Executor, Result, no_host_memory, share};
 use std::ops::Range;
-use std::sync::OnceLock;
 
 /// The points that are worth waking a thread for.
 const GRAIN: usize = 1 << 15;
@@ -13,12 +12,12 @@ pub fn gather<T: Copy + Send + Sync>(
     count: usize,
     task: impl Fn(Range<usize>, &mut Vec<T>) -> Result<()> + Sync,
 ) -> Result<Vec<T>> {
-    let parts = vec![OnceLock::new(); executor.threads_for(count, GRAIN)];
-    executor.run(parts.len(), |part| {
+    let tasks = executor.threads_for(count, GRAIN);
+    let find = |part| {
         let mut found = Vec::new();
-        parts[part].get_or_init(|| task(share(count, parts.len(), part), &mut found).map(|()| found));
-    });
-    let mut parts = parts.into_iter().map(|part| part.into_inner().expect("every task has run"));
+        task(share(count, tasks, part), &mut found).map(|()| found)
+    };
+    let mut parts = executor.map(tasks, find).into_iter();
     let first = parts.next().expect("at least one part")?;
     parts.try_fold(first, |mut all, part| {
         let part = part?;
