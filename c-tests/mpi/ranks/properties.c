@@ -95,6 +95,14 @@ RANKS_TEST(mpi_halos_are_thin) {
     cellfold_domain_destroy(own.domain);
 }
 
+RANKS_TEST(mpi_halos_are_thin_in_clusters) {
+    const whole_system system = in_cube(CLUSTERED, 300000, 7);
+    share own = take_share(context, &system, DEALT, TUPLES, 0);
+    distribute(&own, 0.001);
+    CHECK(summed(own.view.halo_count) < system.count / 100);
+    cellfold_domain_destroy(own.domain);
+}
+
 RANKS_TEST(mpi_time_steps_refresh_and_reassign) {
     const double cutoff = 1, skin = 0.4;
     whole_system system = generated_system(SHUFFLED, 600, 3, CELLFOLD_F64, leaning_box(CUBE, 0.3, 3), 2);
