@@ -134,3 +134,34 @@ CPU_TEST(cells_cpu_first_bad_point_of_many_tiles) {
     CHECK_FAILS(build_scene(context, cells, &input), CELLFOLD_ERROR_DATA, "point 32767 ");
     cellfold_cells_destroy(cells);
 }
+
+CPU_TEST(cells_cpu_f32_points_within_ulps_of_faces) {
+    /* An estimate in f32 places most points of a batch, and must leave these few to f64 wherever the box lies. */
+    for (uint64_t seed = 0; seed < (quick_run() ? 5 : 120); seed++) {
+        const size_t mark = begin_scope();
+        uint64_t state = seed;
+        scene input = new_scene(random_between(&state, 0.01, 3), 2048);
+        input.scalar = CELLFOLD_F32, input.layout = seed % POINT_LAYOUT_COUNT;
+        orthogonal_box(&input, 1, 1, 1, seed % 2);
+        for (int a = 0; a < 3; a++) {
+            const uint32_t cells = input.options.cell_counts[a] =
+                1 + random_below(&state, seed % 3 == (uint64_t)a ? 600 : 9);
+            const double side = input.box.vectors[a][a] = cells * input.width * random_between(&state, 1, 1.5);
+            const double origin = input.box.origin[a] =
+                side * ldexp(random_between(&state, -1, 1), (int)(seed % 7) - 1);
+            for (uint32_t i = 0; i < input.count; i++) {
+                const double face = origin + side * random_below(&state, cells + 1) / cells;
+                const double near = face * (1 + ldexp(random_between(&state, -2, 2), -23));
+                input.positions[i][a] = (float)(i % 120 == 40u * a ? near : origin + side * unit(random_bits(&state)));
+            }
+        }
+        describe_case("seed %d", (int)seed);
+        const cellfold_cells_view view = check_scene(context, input);
+        for (uint32_t i = 0; i < input.count; i++) {
+            cellfold_location location;
+            CHECK(cellfold_grid_locate(view.grid, input.positions[i], &location));
+            CHECK_EQUAL(view.slot[i], cellfold_grid_slot(view.grid, &location));
+        }
+        end_scope(mark);
+    }
+}

@@ -12,7 +12,7 @@ pub const BATCH: usize = 256;
 /// Columns are padded to a multiple of this, the most 32-bit lanes that any vector has.
 pub const LANES: usize = 16;
 /// How far beyond a batch's points those lie that are prefetched while it is worked on.
-const AHEAD: usize = 2 * BATCH;
+pub(super) const AHEAD: usize = 2 * BATCH;
 
 #[repr(align(64))]
 pub struct Batch {
@@ -77,6 +77,12 @@ impl Batch {
                 *tuple = std::array::from_fn(|axis| T::round_from(self.columns[axis][at]));
             }
         });
+    }
+
+    /// Starts to bring near eight points of a later batch, for work that does not read [`lanes`](Self::lanes).
+    #[inline(always)]
+    pub fn prefetch(&self, at: usize) {
+        self.coming.prefetch(at);
     }
 
     /// The vector of points that starts at `at`.

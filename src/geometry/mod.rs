@@ -2,6 +2,7 @@
 
 pub mod batch;
 pub mod bounds;
+pub mod estimate;
 mod frame;
 mod grid;
 pub mod job;

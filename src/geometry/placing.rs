@@ -4,11 +4,13 @@
 //! through the scalar functions with their neighbors.
 
 use super::batch::{BATCH, Batch, LANES, are_cartesian, dot_lanes};
+use super::estimate::{Doubts, Estimator};
 use super::grid::MAX_IMAGE;
 use super::layout::CELLFOLD_GRID_DENSE;
-use super::{Grid, Location};
+use super::{Grid, Location, Points};
 use crate::runtime::simd;
 use fearless_simd::{dispatch, prelude::*};
+use std::ops::Range;
 
 /// Below this many cells from the origin, multiplying by a reciprocal finds the image exactly.
 const MAX_CELL: f64 = (1_u64 << 49) as f64;
@@ -104,6 +106,50 @@ impl<'a> Placer<'a> {
             slots[at] = self.grid.slot(&location);
         }
         Ok(())
+    }
+
+    /// What [`place_by_estimate`](Self::place_by_estimate) needs, if it serves these points.
+    pub fn estimator(&self, points: &Points) -> Option<Estimator> {
+        (self.grid.layout == CELLFOLD_GRID_DENSE).then(|| Estimator::new(self.grid, points, 0))?
+    }
+
+    /// As [`place`](Self::place) for one of the `batches`, and quicker. `None` leaves the batch to `place`.
+    pub fn place_by_estimate(
+        &mut self,
+        estimator: &mut Estimator,
+        points: &Points,
+        range: Range<usize>,
+        slots: &mut [u32],
+    ) -> Option<()> {
+        let (first, slots) = (range.start, slots.first_chunk_mut()?);
+        let doubts = dispatch!(simd::level(), simd => self.estimate_slots(simd, estimator, points, range, slots))?;
+        doubts.try_for_each(|at| {
+            let location = self.grid.locate(points.get::<f32>(first + at).map(f64::from))?;
+            self.any_image |= location.image != [0; 3];
+            slots[at] = self.grid.slot(&location);
+            Some(())
+        })
+    }
+
+    #[inline(always)]
+    fn estimate_slots<S: Simd>(
+        &self,
+        simd: S,
+        estimator: &mut Estimator,
+        points: &Points,
+        range: Range<usize>,
+        slots: &mut [u32; BATCH],
+    ) -> Option<Doubts> {
+        let (bits, [row, plane]) = (estimator.step_bits, self.row_and_plane().map(|cells| cells as u32));
+        estimator.estimate(
+            simd,
+            points,
+            range,
+            #[inline(always)]
+            |at, [x, y, z]| {
+                ((x >> bits) + (y >> bits) * row + (z >> bits) * plane).store_slice(&mut slots[at..at + S::u32s::LEN])
+            },
+        )
     }
 
     /// As [`place`](Self::place), but writes each point's cell along each axis, of which there are at most 2^32.

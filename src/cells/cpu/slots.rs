@@ -64,9 +64,14 @@ impl<'a> SlotSource<'a> {
     fn place(&self, points: &Points, range: Range<usize>, slots: &mut [u32]) -> Result<(), Fault> {
         let mut batch = Batch::default();
         let mut placer = Placer::new(self.grid);
+        let mut estimator = placer.estimator(points);
         for part in batches(range.clone()) {
+            let slots = &mut slots[part.start - range.start..];
+            if estimator.as_mut().and_then(|by| placer.place_by_estimate(by, points, part.clone(), slots)).is_some() {
+                continue;
+            }
             batch.read(points, part.clone());
-            let placed = placer.place(&batch, &mut slots[part.start - range.start..]);
+            let placed = placer.place(&batch, slots);
             placed.map_err(|(at, position)| Grid::bad_point(CELLS_BAD_POINT, part.start + at, position))?;
         }
         if placer.met_images() {
