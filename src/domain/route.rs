@@ -177,7 +177,9 @@ impl Mail {
         for_each_block(executor, columns, records, count, |to, from, block| unsafe {
             match landing {
                 Landing::At(places) => copy_picked(Array { from, to }, &places[block], true),
-                Landing::After(owned) => copy_straight(Array { from, to: to.skip(owned + block.start) }, block.len()),
+                Landing::After(owned) => {
+                    copy_straight(Array { from, to: to.skip(owned + block.start) }, block.len(), false)
+                }
             }
         });
         Ok(())

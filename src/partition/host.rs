@@ -114,7 +114,7 @@ impl<'a> Picks<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Self::Adjacent { first, count } => copy_straight(Array { from: host.skip(first), to }, count),
+                Self::Adjacent { first, count } => copy_straight(Array { from: host.skip(first), to }, count, true),
                 Self::Listed(indices) => copy_picked(Array { from: host, to }, indices, false),
             }
         }
@@ -126,7 +126,7 @@ impl<'a> Picks<'a> {
         // SAFETY: the caller's promise.
         unsafe {
             match self {
-                Self::Adjacent { first, count } => copy_straight(Array { from, to: host.skip(first) }, count),
+                Self::Adjacent { first, count } => copy_straight(Array { from, to: host.skip(first) }, count, true),
                 Self::Listed(indices) => copy_picked(Array { from, to: host }, indices, true),
             }
         }

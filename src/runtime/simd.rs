@@ -53,3 +53,32 @@ pub fn prefetch_to_write<T>(address: *const T) {
         std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
 }
+
+/// A `memcpy` for one task's part of a copy that is far larger than the cache. `memcpy` itself would go by the size of
+/// the part, and read each line before it writes it.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
+    const LINE: usize = 64;
+    const LEAST_BYTES: usize = 16 << 10;
+    let head =
+        if cfg!(target_arch = "x86_64") && bytes >= LEAST_BYTES { to.addr().wrapping_neg() % LINE } else { bytes };
+    let tail = bytes - (bytes - head) % LINE;
+    // SAFETY: the caller's promise. The lines between head and tail are aligned, and the fence publishes them.
+    unsafe {
+        std::ptr::copy_nonoverlapping(from, to, head);
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+            for line in (head..tail).step_by(LINE) {
+                prefetch(from.wrapping_add(line + 32 * LINE));
+                for at in [0, 16, 32, 48].map(|within| line + within) {
+                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+                }
+            }
+            _mm_sfence();
+        }
+        std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
+    }
+}

@@ -3,10 +3,12 @@
 use super::Streamed;
 use crate::partition::host::Picks;
 use crate::reorder::Rows;
-use crate::runtime::Executor;
+use crate::runtime::{Executor, share};
+use std::convert::Infallible;
+use std::ops::Range;
 
-/// The particles that are worth waking a thread for.
-const GRAIN: usize = 1 << 14;
+/// What one task moves. Many small tasks let the threads that wake first take over from the others.
+const TASK_BYTES: usize = 256 << 10;
 
 /// The first columns on the way in. The caller's inputs follow.
 pub const POSITIONS: usize = 0;
@@ -30,12 +32,37 @@ impl Arena {
     }
 }
 
+/// Some particles, and their rows in columns of host memory.
+#[derive(Clone, Copy)]
+pub struct Staged<'a> {
+    pub picks: Picks<'a>,
+    pub columns: &'a Columns,
+    pub first_row: usize,
+}
+
+impl Staged<'_> {
+    fn tasks(self) -> usize {
+        let bytes = self.picks.count() * self.columns.0.iter().map(|column| column.bytes).sum::<usize>();
+        bytes.div_ceil(TASK_BYTES).min(self.picks.count())
+    }
+
+    fn part(self, range: Range<usize>) -> Self {
+        Self { picks: self.picks.part(range.clone()), first_row: self.first_row + range.start, ..self }
+    }
+
+    fn rows(self, column: usize) -> Rows {
+        self.columns.0[column].skip(self.first_row)
+    }
+}
+
 /// The host arrays of one stream.
 pub struct Transfer<'a> {
     pub executor: &'a Executor,
     pub streamed: &'a Streamed<'a>,
     pub inputs: Vec<Rows>,
     pub outputs: Vec<Rows>,
+    /// Whether a kernel numbers adjacent particles, which spares the link.
+    pub gpu_numbers: bool,
 }
 
 impl Transfer<'_> {
@@ -46,37 +73,43 @@ impl Transfer<'_> {
         [inbound.collect(), self.outputs.iter().map(|output| output.bytes).collect()]
     }
 
-    /// Fills the rows of host columns from `row` on.
-    ///
-    /// # Safety
-    /// The columns have those rows, and nothing else uses them meanwhile.
-    pub unsafe fn gather(&self, picks: Picks, Columns(to): &Columns, row: usize, with_indices: bool) {
-        let (points, inputs) = (self.streamed.points, &self.inputs[..]);
-        let to = &to[..];
-        self.executor.run_in_parts(picks.count(), GRAIN, |range| {
-            let (picks, row) = (picks.part(range.clone()), row + range.start);
-            // SAFETY: the caller's promise, and the tasks' rows are apart.
-            unsafe {
-                points.gather(picks, to[POSITIONS].skip(row));
-                if with_indices {
-                    picks.write_indices(std::slice::from_raw_parts_mut(to[INDICES].at(row).cast(), range.len()));
-                }
-                inputs.iter().zip(&to[FIRST_INPUT..]).for_each(|(&input, to)| picks.gather(input, to.skip(row)));
-            }
-        });
+    /// Whether the host writes these particles' indices.
+    pub fn numbers(&self, picks: Picks) -> bool {
+        !self.gpu_numbers || matches!(picks, Picks::Listed(_))
     }
 
-    /// Returns the first rows of host columns to their particles' places.
+    /// Fills the rows of `coming` from the inputs, and returns those of `leaving` to the outputs.
     ///
     /// # Safety
-    /// The columns have those rows, and the picks are distinct.
-    pub unsafe fn scatter(&self, picks: Picks, Columns(from): &Columns) {
-        let (from, outputs) = (&from[..], &self.outputs[..]);
-        self.executor.run_in_parts(picks.count(), GRAIN, |range| {
-            for (from, &output) in from.iter().zip(outputs) {
-                // SAFETY: the caller's promise.
-                unsafe { picks.part(range.clone()).scatter(from.skip(range.start), output) };
+    /// The columns have those rows, nothing else uses them meanwhile, and the picks that leave are distinct.
+    pub unsafe fn exchange(&self, coming: Option<Staged>, leaving: Option<Staged>) {
+        let [gathers, scatters] = [coming, leaving].map(|staged| staged.map_or(0, Staged::tasks));
+        let (points, inputs, outputs) = (self.streamed.points, &self.inputs[..], &self.outputs[..]);
+        let with_indices = coming.is_some_and(|coming| self.numbers(coming.picks));
+        let workers = self.executor.threads_for(gathers + scatters, 2);
+        let Ok(()) = self.executor.try_run_on_workers::<Infallible>(workers, gathers + scatters, |_, task| {
+            let (whole, tasks, own) = match task.checked_sub(gathers) {
+                None => (coming, gathers, task),
+                Some(own) => (leaving, scatters, own),
+            };
+            let part = whole.map(|whole| whole.part(share(whole.picks.count(), tasks, own))).expect("it has tasks");
+            // SAFETY: the caller's promise, and the tasks' rows are apart.
+            unsafe {
+                if task >= gathers {
+                    outputs.iter().zip(0..).for_each(|(&output, column)| part.picks.scatter(part.rows(column), output));
+                    return Ok(());
+                }
+                points.gather(part.picks, part.rows(POSITIONS));
+                if with_indices {
+                    let indices = std::slice::from_raw_parts_mut(part.rows(INDICES).first.cast(), part.picks.count());
+                    part.picks.write_indices(indices);
+                }
+                inputs
+                    .iter()
+                    .zip(FIRST_INPUT..)
+                    .for_each(|(&input, column)| part.picks.gather(input, part.rows(column)));
             }
+            Ok(())
         });
     }
 }

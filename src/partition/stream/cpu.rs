@@ -1,7 +1,7 @@
 //! A stream on a CPU context: one chunk after another, gathered straight into its arrays.
 
 use super::Run;
-use super::columns::{Arena, POSITIONS};
+use super::columns::{Arena, POSITIONS, Staged};
 use crate::geometry::{Real, Scalar};
 use crate::partition::host::Picks;
 use crate::partition::{Chunk, Space};
@@ -40,14 +40,15 @@ pub unsafe fn stream(run: &mut Run, mut memory: Arena) -> Result<()> {
         let owned = Picks::from_ascending(chunk.owned);
         // SAFETY: the caller's promise.
         unsafe {
-            transfer.gather(owned, &inbound, 0, true);
-            transfer.gather(Picks::Listed(chunk.halo), &inbound, owned.count(), true);
+            for (picks, first_row) in [(owned, 0), (Picks::Listed(chunk.halo), owned.count())] {
+                transfer.exchange(Some(Staged { picks, columns: &inbound, first_row }), None);
+            }
             if run.space.is_periodic() {
                 shift(transfer.executor, &run.space, &chunk, inbound.0[POSITIONS]);
             }
             outbound.0.iter().for_each(|output| output.first.write_bytes(0, chunk.count() * output.bytes));
             run.process(chunk, &inbound, &outbound, null_mut())?;
-            transfer.scatter(owned, &outbound);
+            transfer.exchange(None, Some(Staged { picks: owned, columns: &outbound, first_row: 0 }));
         }
         run.finish_chunk()?;
     }

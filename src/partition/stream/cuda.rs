@@ -2,7 +2,7 @@
 //! next chunk goes up, both in pieces that the host packs or unpacks while the link moves others.
 
 use super::Run;
-use super::columns::{Arena, Columns, INDICES, POSITIONS, Transfer};
+use super::columns::{Arena, Columns, INDICES, POSITIONS, Staged};
 use crate::partition::Chunk;
 use crate::partition::budget::{ROOM_STEP, SLOTS};
 use crate::partition::cuda::{Kernels, launch};
@@ -10,9 +10,12 @@ use crate::partition::host::Picks;
 use crate::partition::job::{PartitionNumberJob, PartitionShiftJob};
 use crate::runtime::cuda::{Event, Gpu, Lane, Pinned};
 use crate::runtime::{Result, error};
+use std::ops::RangeInclusive;
 
-/// Of all columns of a piece. It takes long enough that waking the threads does not show.
-const PIECE_BYTES: usize = 48 << 20;
+/// Of all columns of a piece. Waking the threads shows in a small one, and pinning in a large one.
+const PIECE_BYTES: RangeInclusive<usize> = 16 << 20..=128 << 20;
+/// Within those limits, a stream has this many.
+const PIECES: usize = 128;
 const STAGES_UP: usize = 3;
 const STAGES_DOWN: usize = 2;
 
@@ -46,19 +49,20 @@ impl<'a> Link<'a> {
         &self.stages[(self.used - back) % self.stages.len()]
     }
 
+    /// That stage for a piece, once its last copy has ended.
+    fn await_stage<'b>(&'b self, back: usize, Piece { picks, .. }: Piece<'b>) -> Result<Staged<'b>> {
+        let (columns, copied) = self.stage(back);
+        copied.wait().map(|()| Staged { picks, columns, first_row: 0 })
+    }
+
     /// # Safety
-    /// A stage has room for the piece, and `to` has its rows.
-    unsafe fn upload(&mut self, transfer: &Transfer, Piece { picks, row }: Piece, to: &Columns) -> Result<()> {
-        // A kernel numbers adjacent particles, which spares the link.
-        let ((stage, copied), with_indices) = (self.stage(0), matches!(picks, Picks::Listed(_)));
-        copied.wait()?;
-        // SAFETY: the caller's promise, and the wait above.
-        unsafe {
-            transfer.gather(picks, stage, 0, with_indices);
-            for column in (0..to.0.len()).filter(|&column| with_indices || column != INDICES) {
-                let from = stage.0[column];
-                self.lane.copy(to.0[column].at(row), from.first, picks.count() * from.bytes)?;
-            }
+    /// The next stage holds the piece, and `to` has its rows.
+    unsafe fn upload(&mut self, Piece { picks, row }: Piece, with_indices: bool, to: &Columns) -> Result<()> {
+        let (stage, copied) = self.stage(0);
+        for column in (0..to.0.len()).filter(|&column| with_indices || column != INDICES) {
+            let from = stage.0[column];
+            // SAFETY: the caller's promise.
+            unsafe { self.lane.copy(to.0[column].at(row), from.first, picks.count() * from.bytes)? };
         }
         copied.record(Some(&self.lane)).map(|()| self.used += 1)
     }
@@ -113,12 +117,11 @@ impl Pipeline<'_> {
             // SAFETY: the caller's promise. At most two downloads are under way.
             unsafe {
                 down.map_or(Ok(()), |piece| self.down.download(piece, &slot.outbound))?;
-                up.map_or(Ok(()), |piece| self.up.upload(transfer, piece, &slot.inbound))?;
-                if let Some(Piece { picks, .. }) = std::mem::replace(&mut arriving, down) {
-                    let (stage, copied) = self.down.stage(1 + usize::from(down.is_some()));
-                    copied.wait()?;
-                    transfer.scatter(picks, stage);
-                }
+                let arrived = std::mem::replace(&mut arriving, down);
+                let to_unpack = arrived.map(|piece| self.down.await_stage(1 + usize::from(down.is_some()), piece));
+                let to_pack = up.map(|piece| self.up.await_stage(0, piece));
+                transfer.exchange(to_pack.transpose()?, to_unpack.transpose()?);
+                up.map_or(Ok(()), |piece| self.up.upload(piece, transfer.numbers(piece.picks), &slot.inbound))?;
             }
             if down.is_none() && up.is_none() {
                 return Ok(());
@@ -206,7 +209,9 @@ pub unsafe fn stream(
 ) -> Result<()> {
     let [inbound, outbound] = run.transfer.widths();
     let [bytes_up, bytes_down] = [&inbound, &outbound].map(|widths| widths.iter().sum::<usize>());
-    let room = (PIECE_BYTES / (bytes_up + bytes_down) + 1).next_multiple_of(size_of::<u64>()).min(run.room);
+    let all_bytes = run.layout.order().len().saturating_mul(bytes_up + bytes_down);
+    let piece_bytes = (all_bytes / PIECES).clamp(*PIECE_BYTES.start(), *PIECE_BYTES.end());
+    let room = (piece_bytes / (bytes_up + bytes_down) + 1).next_multiple_of(size_of::<u64>()).min(run.room);
     // SAFETY: dropping a link waits for its copies, and the stream is waited for below.
     let words = unsafe { pinned.reserve(gpu, ROOM_STEP + room * (STAGES_UP * bytes_up + STAGES_DOWN * bytes_down))? };
     let mut stages = Arena(words.wrapping_add(ROOM_STEP));

@@ -137,11 +137,11 @@ impl Partition {
             "the arrays take more a particle than options.array_bytes, {}, allows for in the budget; set it to {array_bytes}",
             budget.array_bytes
         );
-        let transfer = &Transfer { executor: &executor, streamed, inputs, outputs };
 
         // This also reports bad data from earlier work, which no chunk is to blame for.
         self.context.synchronize()?;
         let gpu = self.context.gpu()?;
+        let transfer = &Transfer { executor: &executor, streamed, inputs, outputs, gpu_numbers: gpu.is_some() };
         let (room, slots) = (layout.largest().next_multiple_of(ROOM_STEP), if gpu.is_some() { SLOTS } else { 1 });
         let steps = (slots * room / ROOM_STEP).saturating_mul(transfer.widths().iter().flatten().sum());
         if steps > scratch.chunks.capacity() {

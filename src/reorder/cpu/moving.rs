@@ -3,7 +3,7 @@
 use super::{Checked, GRAIN, Unsigned};
 use crate::reorder::{Array, Request, Rows};
 use crate::runtime::Executor;
-use crate::runtime::simd::prefetch;
+use crate::runtime::simd::{copy_past_cache, prefetch};
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
@@ -186,10 +186,11 @@ fn usual_jump<E: Unsigned>(entries: &[E]) -> usize {
 ///
 /// # Safety
 /// Both arrays hold them and are apart, and no other task writes them.
-pub unsafe fn copy_straight(array @ Array { from, to }: Array, count: usize) {
+pub unsafe fn copy_straight(array @ Array { from, to }: Array, count: usize, past_cache: bool) {
     // SAFETY: the caller's promise.
     unsafe {
         match from.is_packed() && to.is_packed() {
+            true if past_cache => copy_past_cache(from.first, to.first, count * from.bytes),
             true => copy_nonoverlapping(from.first, to.first, count * from.bytes),
             false => copy_rows(Straight, array, 0..count, Asking::None),
         }
@@ -245,7 +246,7 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
         executor.run_in_parts(count, GRAIN, |range| copy(Array { from, to: held }, range));
         // SAFETY: as above.
         executor.run_in_parts(count, GRAIN, |range| unsafe {
-            copy_straight(Array { from: held.skip(range.start), to: to.skip(range.start) }, range.len());
+            copy_straight(Array { from: held.skip(range.start), to: to.skip(range.start) }, range.len(), false);
         });
     }
 }
