@@ -68,6 +68,7 @@ void compare(const char *name, distribution kind, const cellfold_box *box, size_
 }
 
 int main(int argc, char **argv) {
+    setvbuf(stdout, nullptr, _IOLBF, 0);
     print_cpu();
     if (is_wanted(argc, argv, "shuffled")) compare("shuffled", SHUFFLED, &PERIODIC_CUBE, 16, 10);
     if (is_wanted(argc, argv, "open")) compare("shuffled, no box", SHUFFLED, nullptr, 16, 10);

@@ -1,4 +1,4 @@
-// Partitions and streams of up to a billion particles under a budget of 4 GiB. A billion take 40 GB of host memory.
+// Partitions and streams of up to a billion particles under a budget of 4 GiB. A billion take 25 GB of host memory.
 // Groups: stream (the rate, beside the link's and memcpy's), count (neighbors through a cell list), methods (CPU or
 // GPU, to 100 M), billion (that table's last rows). CELLFOLD_TEST_QUICK=1 takes a thousandth of each size.
 #include <cellfold/visit.h>
@@ -39,12 +39,12 @@ void watch_memory(Work work) {
     });
     work();
     done = true, watcher.join();
-    printf("peak GPU memory %.3f GiB (budget 4%s)\n", double(before - least) / (1 << 30),
+    printf("peak GPU memory %.1f MiB (budget 4096%s)\n", double(before - least) / (1 << 20),
            before - least > BUDGET ? ", MISSED" : "");
 }
 
 // The lower of the pinned link's rate and memcpy's on every core, in bytes a second.
-double reference_rate(const HostArray<Triple> &from, const HostArray<Triple> &to) {
+double reference_rate(const HostArray<Triple> &from, const HostArray<float> &to) {
     const size_t bytes = 200 * MILLION;
     void *pinned;
     Vec<char> on_gpu(bytes);
@@ -52,10 +52,10 @@ double reference_rate(const HostArray<Triple> &from, const HostArray<Triple> &to
     const double link =
         1e6 * bytes / median_us([&] { cudaMemcpyAsync(raw(on_gpu), pinned, bytes, cudaMemcpyDefault); }, 5);
     cudaFreeHost(pinned);
-    auto copy = [&](size_t first, size_t end) { memcpy(&to[first], &from[first], (end - first) * sizeof(Triple)); };
+    auto copy = [&](size_t first, size_t end) { memcpy(&to[first], from[0].xyz + first, 4 * (end - first)); };
     double host = 0;
     for (int run = 0; run < 3; run++)
-        host = std::max(host, BILLION / 4 * sizeof(Triple) / seconds_of([&] { on_all_cores(BILLION / 4, copy); }));
+        host = std::max(host, 4 * to.count / seconds_of([&] { on_all_cores(to.count, copy); }));
     printf("pinned link %.1f GB/s, memcpy on %u threads %.1f GB/s\n", link / 1e9, all_cores(), host / 1e9);
     return std::min(link, host);
 }
@@ -72,41 +72,41 @@ int add_chunk(void *, const cellfold_chunk_arrays *arrays) {
     return cudaGetLastError();
 }
 
-void time_streams(cellfold_context *context, const HostArray<Triple> &shuffled) {
-    const HostArray<Triple> ordered(BILLION);
+// Leaves the points in partition order.
+void time_streams(cellfold_context *context, const HostArray<Triple> &xyz) {
     const HostArray<float> sums(BILLION);
-    const double reference = reference_rate(shuffled, ordered);
+    const cellfold_points points = first_points(xyz, BILLION);
+    const double reference = reference_rate(xyz, sums);
     cellfold_partition *partition =
         new_partition(context, usual_halo(BILLION), {0, CELLFOLD_PARTITION_GPU, 100 * MILLION, BUDGET, 4});
     // The rate counts the positions that go up, the halos' among them, but neither indices nor results.
-    auto time_stream = [&](const char *name, const HostArray<Triple> &xyz, double target) {
-        on_all_cores(BILLION, [&](size_t first, size_t end) { memset(&sums[first], 0, 4 * (end - first)); });
-        const double seconds = stream_seconds(partition, first_points(xyz, BILLION), add_chunk, nullptr, sums.data);
+    auto print_rate = [&](const char *name, double seconds, double target) {
         const double rate = (BILLION + view_of(partition).halo_count) * sizeof(Triple) / seconds;
-        printf("stream, %-10s %.3f s, %.1f GB/s up, %.0f%% of the lower rate", name, seconds, rate / 1e9,
+        printf("stream, %-20s %.3f s, %.1f GB/s up, %.0f%% of the lower rate", name, seconds, rate / 1e9,
                100 * rate / reference);
         printf(target == 0 ? "\n" : rate < target * reference ? " (target 70%%, MISSED)\n" : " (target 70%%)\n");
+    };
+    auto time_stream = [&](const char *name, double target) {
+        on_all_cores(BILLION, [&](size_t first, size_t end) { memset(&sums[first], 0, 4 * (end - first)); });
+        print_rate(name, stream_seconds(partition, points, add_chunk, nullptr, sums.data), target);
         on_all_cores(BILLION, [&](size_t first, size_t end) {
             for (size_t i = first; i < end; i++)
                 expect(sums[i] == xyz[i].xyz[0] + xyz[i].xyz[1] + xyz[i].xyz[2], "each result is in its place");
         });
     };
     watch_memory([&] {
-        const double seconds = build_seconds(partition, first_points(shuffled, BILLION));
+        const double seconds = build_seconds(partition, points);
         const cellfold_partition_view view = view_of(partition);
         printf("%zu particles: %zu chunks, halos %.1f%%, partitioned by the GPU in %.2f s\n", BILLION,
                size_t(view.chunk_count), 100.0 * view.halo_count / BILLION, seconds);
-        time_stream("shuffled", shuffled, 0);
+        time_stream("shuffled", 0);
     });
-    const uint64_t *order = view_of(partition).order;
-    const double moving = seconds_of([&] {
-        on_all_cores(BILLION, [&](size_t first, size_t end) {
-            for (size_t i = first; i < end; i++) ordered[i] = shuffled[order[i]];
-        });
-    });
-    printf("put in partition order in %.2f s, built again in %.2f s\n", moving,
-           build_seconds(partition, first_points(ordered, BILLION)));
-    for (int run = 0; run < 3; run++) time_stream("in order", ordered, 0.7);
+    fill_unit_cube(xyz, SHUFFLED, view_of(partition).order);
+    printf("in partition order, built again in %.2f s\n", build_seconds(partition, points));
+    for (int run = 0; run < 3; run++) time_stream("in order", 0.7);
+    const cellfold_stream_job idle = {sizeof idle, 0, nullptr, [](void *, const cellfold_chunk_arrays *) { return 0; }};
+    print_rate("in order, no output",
+               seconds_of([&] { expect_ok(cellfold_partition_stream(partition, &points, &idle, nullptr)); }), 0);
     cellfold_partition_destroy(partition);
 }
 
@@ -132,8 +132,9 @@ int count_chunk(void *cells, const cellfold_chunk_arrays *arrays) {
 
 void time_neighbor_count(cellfold_context *context, const HostArray<Triple> &xyz) {
     const HostArray<uint32_t> counts(BILLION);
+    on_all_cores(BILLION, [&](size_t first, size_t end) { memset(&counts[first], 0, 4 * (end - first)); });
     const cellfold_points points = first_points(xyz, BILLION);
-    cellfold_partition *partition = new_partition(context, usual_halo(BILLION), {0, 0, 100 * MILLION, BUDGET, 4, 64});
+    cellfold_partition *partition = new_partition(context, usual_halo(BILLION), {0, 0, 100 * MILLION, BUDGET, 4, 96});
     cellfold_cells_options options = {sizeof options};
     cellfold_cells *cells;
     options.keep_positions = 1;
@@ -150,6 +151,9 @@ void time_neighbor_count(cellfold_context *context, const HostArray<Triple> &xyz
         pairs += std::accumulate(&counts[first], &counts[end], uint64_t(0));
     });
     printf("%.5f neighbors a particle; a uniform gas has %.5f\n", double(pairs) / BILLION, 32 * M_PI / 3);
+    uint64_t held;
+    expect_ok(cellfold_cells_bytes_held(cells, &held));
+    printf("the cell list holds %.1f bytes a particle\n", double(held) / view_of(partition).largest_count);
     cellfold_cells_destroy(cells), cellfold_partition_destroy(partition);
 }
 
@@ -189,8 +193,9 @@ int main(int argc, char **argv) {
     printf("made %zu points in %.1f s\n", xyz.count, seconds_of([&] { fill_unit_cube(xyz, SHUFFLED); }));
     set_threads(context, all_cores());
     if (wanted("stream")) time_streams(context, xyz);
-    for (size_t count = MILLION; count < BILLION && wanted("methods"); count *= 10)
-        for (unsigned threads : {1u, 4u, all_cores()}) compare_methods(context, xyz, count, threads);
+    if (wanted("stream") && argc != 2) fill_unit_cube(xyz, SHUFFLED);
+    for (unsigned threads = all_cores(); threads > 0 && wanted("methods"); threads /= 2)
+        for (size_t count = MILLION; count < BILLION; count *= 10) compare_methods(context, xyz, count, threads);
     if (wanted("billion"))
         compare_methods(context, xyz, BILLION, all_cores()), compare_methods(context, xyz, BILLION, 4);
     set_threads(context, all_cores());

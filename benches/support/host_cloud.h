@@ -53,13 +53,14 @@ struct Triple {
 
 const cellfold_box PERIODIC_CUBE = {sizeof(cellfold_box), {1, 1, 1}, {0, 0, 0}, {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
 
-inline void fill_unit_cube(const HostArray<Triple> &points, distribution kind) {
+// With an `order`, the same points come in that order.
+inline void fill_unit_cube(const HostArray<Triple> &points, distribution kind, const uint64_t *order = nullptr) {
     const uint32_t cells = uint32_t(std::cbrt(points.count / 4));
     const particle_system system = {kind, points.count, 1, {cells, cells, cells}};
     on_all_cores(points.count, [&](size_t first, size_t end) {
         double f[3];
         for (size_t i = first; i < end; i++) {
-            particle_fractions(&system, i, f);
+            particle_fractions(&system, order ? order[i] : i, f);
             points[i] = {{float(f[0]), float(f[1]), float(f[2])}};
         }
     });
