@@ -79,6 +79,33 @@ TEST(partition_is_the_same_by_every_method) {
     }
 }
 
+/* The CPU estimates the cells of packed f32 points, but not of those that lie backwards. Some of these are within a few
+ * cells of a leaf's face or a halo's edge. */
+CPU_TEST(partition_is_the_same_from_estimated_cells) {
+    const uint64_t count = quick_run() ? 2000 : 60000;
+    for (uint64_t seed = 0; seed < (quick_run() ? 2 : 16); seed++) {
+        const size_t scope = begin_scope();
+        uint64_t state = seed;
+        const double side = random_between(&state, 1, 100), halo = side * random_between(&state, 0.001, 0.02);
+        cellfold_box box = cloud_cube(side, seed % 4 != 3);
+        box.vectors[1][1] *= seed % 3 ? 1 : 0.77;
+        for (int a = 0; a < 3; a++) box.origin[a] = side * random_between(&state, -1, 1) * seed;
+        double *xyz = cloud_positions(seed % 5 ? SHUFFLED : CLUSTERED, count, seed, 3, &box);
+        for (uint64_t at = 0; at < 3 * count; at += 20) {
+            const double edge = side * random_below(&state, 9) / 8 + (at % 200 ? at % 40 ? halo : -halo : 0);
+            const double along = edge + ldexp(side, -21) * random_between(&state, -4, 4);
+            if (at % 200 == 0 || (along > 0 && along < 0.77 * side)) xyz[at] = box.origin[at % 3] + along;
+        }
+        const cloud narrow = cloud_of(xyz, count, 3, CELLFOLD_F32, seed % 2 ? TUPLES : SEPARATE, box);
+        const cloud backwards = cloud_of(xyz, count, 3, CELLFOLD_F32, BACKWARDS, box);
+        describe_case("seed %d", (int)seed);
+        cellfold_partition *partition = cloud_partition(context, &narrow, halo, cloud_options(count / 2));
+        check_same_as_one_thread(partition, &backwards, halo, cloud_options(count / 2));
+        cellfold_partition_destroy(partition);
+        end_scope(scope);
+    }
+}
+
 CPU_TEST(partition_chunks_are_balanced_and_compact) {
     const uint64_t count = 400000, capacity = 30000;
     for (distribution kind = SHUFFLED; kind <= CLUSTERED && !quick_run(); kind++) {

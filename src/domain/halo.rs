@@ -6,29 +6,21 @@ use super::particles::Coordinates;
 use super::route::{Route, starts};
 use super::transport::Transport;
 use super::wrapping::for_each_outside;
-use crate::geometry::batch::BATCH;
 use crate::geometry::layout::cellfold_grid_axis as Axis;
 use crate::geometry::{Points, dot};
 use crate::neighbors::Allowance;
-use crate::partition::{Group, Halos, Located, Locator, Space};
+use crate::partition::{Classifier, Entry, Group, Halos, Located, Locator, Space};
 use crate::runtime::{Context, Error, Result, checked_count, error};
 use std::ops::Range;
 
 /// The least that a halo particle takes: its claim, its pick, and a position on each side and in an array.
 const BYTES_A_PARTICLE: usize = 36;
 
-/// A group needs a particle.
-#[derive(Clone, Copy)]
-struct Claim {
-    group: u32,
-    index: u32,
-}
-
 /// What one rank lends to others, and to itself.
 pub struct Lending {
     groups: Vec<Group>,
     /// In the particles' order.
-    claims: Vec<Claim>,
+    claims: Vec<Entry>,
     allowance: Allowance,
 }
 
@@ -52,31 +44,19 @@ impl Lending {
         allowance.check(fewest, "halo particles", BYTES_A_PARTICLE)?;
 
         let halos = Halos::new(&executor, tree, occupants, |leaf| occupants[leaf] == rank);
-        let claim = |batch: &Located, claims: &mut Vec<Claim>| {
-            for_each_outside(&tree.space.grid, points, batch.range.clone(), |outside| Err(strayed(outside.index)))?;
-            // Listing those that may be claimed first spares a mispredicted jump for each.
-            let (mut near_cut, mut count, mut outcome) = ([0; BATCH], 0, Ok(()));
-            for (at, &leaf) in batch.leaves[..batch.range.len()].iter().enumerate() {
-                if occupants[leaf as usize] != rank {
-                    return Err(strayed(batch.range.start + at));
-                }
-                near_cut[count % BATCH] = at;
-                count += usize::from(halos.may_claim(leaf, batch.spots[at]));
-            }
-            for &at in &near_cut[..count] {
-                halos.for_each_group(batch.leaves[at], batch.cell(at), |group| {
-                    if let Err(error) = push(claims, Claim { group, index: (batch.range.start + at) as u32 }) {
-                        outcome = Err(error);
-                    }
-                });
-            }
-            outcome
-        };
         let claims = gather(&executor, points.count(), |range, claims| {
-            let mut outcome = Ok(());
-            Locator::new(tree).for_each(points, range, 0, |batch| {
+            let (mut classifier, mut outcome) = (Classifier::new(&halos), Ok(()));
+            let mut claim = |batch: &Located| {
+                for_each_outside(&tree.space.grid, points, batch.range.clone(), |outside| Err(strayed(outside.index)))?;
+                let (owners, found) = classifier.classify(batch);
+                match owners.iter().position(|&owner| owner != rank) {
+                    Some(at) => Err(strayed(batch.range.start + at)),
+                    None => found.iter().try_for_each(|&entry| push(claims, entry)),
+                }
+            };
+            Locator::new(tree, points).for_each(range, 0, |batch| {
                 if outcome.is_ok() {
-                    outcome = claim(batch, claims);
+                    outcome = claim(batch);
                 }
             })?;
             outcome
@@ -122,7 +102,7 @@ impl Halo {
             let images = records.zip(groups.iter().map(|group| group.image));
             self.images = images.filter(|(records, image)| !records.is_empty() && *image != [0; 3]).collect();
             for claim in claims {
-                picks[next[claim.group as usize]] = claim.index;
+                picks[next[claim.group as usize]] = claim.particle;
                 next[claim.group as usize] += 1;
             }
             Ok(())

@@ -67,15 +67,16 @@ impl Migration {
         let leaves = self.leaves.slice_mut(points.count());
         let shared = SharedSlice::new(leaves);
         gather::<()>(&context.executor(), points.count(), |range, _| {
-            Locator::new(tree).for_each(points, range, 0, |batch| {
+            Locator::new(tree, points).for_each(range, 0, |batch| {
                 // SAFETY: the tasks' ranges do not overlap.
-                unsafe { shared.part(batch.range.clone()) }.copy_from_slice(&batch.leaves[..batch.range.len()]);
+                batch.look_up(tree.nodes(), unsafe { shared.part(batch.range.clone()) });
             })
         })?;
         // Rounding can take a wrapped position into another leaf.
         let wrapped = wrapping::as_points(context, &self.wrapped, tree.space.dimensions() as usize)?;
-        Locator::new(tree).for_each(&wrapped, 0..wrapped.count(), 0, |batch| {
-            self.wrapped[batch.range.clone()].iter().zip(&batch.leaves).for_each(|(it, &leaf)| leaves[it.index] = leaf);
+        Locator::new(tree, &wrapped).for_each(0..wrapped.count(), 0, |batch| {
+            let wrapped = self.wrapped[batch.range.clone()].iter().enumerate();
+            wrapped.for_each(|(at, it)| leaves[it.index] = tree.nodes()[batch.node(at)]);
         })?;
         Ok(leaves)
     }

@@ -95,8 +95,9 @@ impl Survey<'_> {
         let spans = spans(self.points.count(), self.executor.threads());
         let found = self.executor.map(spans.len(), |task| {
             let (points, mut bounds) = (self.points.part(spans[task].clone()), Bounds::EMPTY);
-            Locator::new(tree).for_each(&points, 0..points.count(), spans[task].start, |batch| {
-                for (_, index) in batch.range.clone().enumerate().filter(|&(at, _)| window.holds(batch.cell(at))) {
+            Locator::new(tree, &points).for_each(0..points.count(), spans[task].start, |batch| {
+                for (_, index) in batch.range.clone().enumerate().filter(|&(at, _)| window.holds(batch.exact_cell(at)))
+                {
                     let position = match points.scalar() {
                         Scalar::F32 => points.get::<f32>(index).map(f64::from),
                         Scalar::F64 => points.get(index),

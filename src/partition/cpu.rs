@@ -1,13 +1,12 @@
 //! The passes over the particles, on the CPU. Locating a particle twice costs less than storing its leaf.
 
+use super::classify::Classifier;
 use super::halos::{Halos, NOBODY};
 use super::host::HostPoints;
-use super::job::PartitionEntry as Entry;
 use super::layout::Entries;
 use super::locate::{Located, Locator};
 use super::tree::Tree;
 use super::{Backend, changed_meanwhile, spans};
-use crate::geometry::batch::BATCH;
 use crate::runtime::{Executor, Result, SharedSlice};
 use std::ops::Range;
 
@@ -19,7 +18,7 @@ const AHEAD: usize = 24;
 pub struct OnCpu<'a> {
     executor: &'a Executor,
     points: HostPoints<'a>,
-    /// Each task's points, and how many of them the last count found in each leaf.
+    /// Each task's points, and how many of them the last count found at each node.
     spans: Vec<Range<usize>>,
     counts: Vec<Vec<u32>>,
 }
@@ -32,15 +31,17 @@ impl<'a> OnCpu<'a> {
     #[inline(always)]
     fn for_each(&self, tree: &Tree, task: usize, visit: impl FnMut(&Located)) -> Result<()> {
         let span = self.spans[task].clone();
-        Locator::new(tree).for_each(&self.points.part(span.clone()), 0..span.len(), span.start, visit)
+        Locator::new(tree, &self.points.part(span.clone())).for_each(0..span.len(), span.start, visit)
     }
 
     /// For each task, its places in the order of each chunk.
     fn places(&self, halos: &Halos, starts: &[usize]) -> Vec<Vec<Range<usize>>> {
         let mut places = self.executor.map(self.spans.len(), |task| {
             let mut places = vec![0..0; starts.len()];
-            for (leaf, &count) in halos.leaves.iter().zip(&self.counts[task]).filter(|(leaf, _)| leaf.part != NOBODY) {
-                places[leaf.part as usize].end += count as usize;
+            for (&[part, _], &count) in
+                halos.summaries.iter().zip(&self.counts[task]).filter(|(own, _)| own[0] != NOBODY)
+            {
+                places[part as usize].end += count as usize;
             }
             places
         });
@@ -54,77 +55,68 @@ impl<'a> OnCpu<'a> {
     }
 }
 
-/// One task's share of a scatter.
-struct Scatter<'a> {
-    halos: &'a Halos,
-    order: SharedSlice<'a, u64>,
-    places: Vec<Range<usize>>,
-    first: usize,
-    /// Of the present batch.
-    found: Vec<Entry>,
-}
-
-impl Scatter<'_> {
-    /// Fails if a point is not where it was counted.
-    #[inline(never)]
-    fn add(&mut self, batch: &Located) -> Option<()> {
-        let (leaves, places, order) = (&self.halos.leaves[..], &mut self.places[..], self.order);
-        let (first, mut near_edge, mut count) = (self.first + batch.range.start, [0_u8; BATCH], 0);
-        for at in 0..batch.range.len().min(BATCH) {
-            let leaf = &leaves[batch.leaves[at] as usize];
-            let place = places.get_mut(leaf.part as usize)?.next()?;
-            order.prefetch(place + AHEAD);
-            // SAFETY: the place is one of this task's own.
-            unsafe { order.write(place, (first + at) as u64) };
-            near_edge[count % BATCH] = at as u8;
-            count += usize::from(leaf.may_claim(batch.spots[at]));
+/// Appends adjacent particles to their chunks. Fails if a point is not where it was counted.
+///
+/// # Safety
+/// The places are in the order, and no other task uses them.
+#[inline(never)]
+unsafe fn append(parts: &[u32], first: usize, places: &mut [Range<usize>], order: SharedSlice<u64>) -> Option<()> {
+    let write = |place: usize, at: usize| {
+        order.prefetch(place + AHEAD);
+        // SAFETY: the caller's promise.
+        unsafe { order.write(place, (first + at) as u64) };
+    };
+    // Reads wait for the addresses of earlier writes in many virtual machines, so each step is taken for a whole group.
+    let (groups, rest) = parts.as_chunks::<8>();
+    for (group, &parts) in groups.iter().enumerate() {
+        let mut taken = [0; 8];
+        for (place, part) in taken.iter_mut().zip(parts) {
+            *place = places.get_mut(part as usize)?.next()?;
         }
-        self.found.clear();
-        for at in near_edge[..count].iter().map(|&at| usize::from(at)) {
-            let particle = (batch.range.start + at) as u32;
-            self.halos
-                .for_each_group(batch.leaves[at], batch.cell(at), |group| self.found.push(Entry { group, particle }));
-        }
-        Some(())
+        taken.into_iter().enumerate().for_each(|(at, place)| write(place, 8 * group + at));
     }
+    for (at, &part) in rest.iter().enumerate() {
+        write(places.get_mut(part as usize)?.next()?, 8 * groups.len() + at);
+    }
+    Some(())
 }
 
 impl Backend for OnCpu<'_> {
     fn count(&mut self, tree: &Tree) -> Result<Vec<u64>> {
-        let (count, leaves) = (self.points.count(), tree.leaves().len());
+        let (count, nodes) = (self.points.count(), tree.nodes.len());
         // Together the tasks' counters take at most a byte a point.
-        self.spans = spans(count, self.executor.threads_for(count, GRAIN.max(4 * leaves)));
+        self.spans = spans(count, self.executor.threads_for(count, GRAIN.max(4 * nodes)));
         self.counts.clear();
         let counted = self.executor.map(self.spans.len(), |task| {
-            let mut counts = vec![0_u32; leaves];
-            let counters = &mut counts[..];
-            self.for_each(tree, task, |batch| {
-                batch.leaves[..batch.range.len()].iter().for_each(|&leaf| counters[leaf as usize] += 1);
-            })?;
-            Ok(counts)
+            let mut counts = vec![0_u32; nodes];
+            self.for_each(tree, task, |batch| batch.count(&mut counts)).map(|()| counts)
         });
         self.counts = counted.into_iter().collect::<Result<_>>()?;
-        let mut sums = vec![0; leaves];
+        let mut sums = vec![0; nodes];
         for counts in &self.counts {
             sums.iter_mut().zip(counts).for_each(|(sum, &count)| *sum += u64::from(count));
         }
-        Ok(sums)
+        Ok(tree.leaves().iter().map(|leaf| sums[leaf.node as usize]).collect())
     }
 
     fn scatter(&mut self, tree: &Tree, halos: &Halos, starts: &[usize], order: &mut [u64]) -> Result<Vec<Entries>> {
         let (places, order) = (self.places(halos, starts), SharedSlice::new(order));
         let lists = self.executor.map(self.spans.len(), |task| {
             let first = self.spans[task].start;
-            let mut scatter = Scatter { halos, order, places: places[task].clone(), first, found: Vec::new() };
-            let (mut list, mut outcome) = (Entries { first, entries: Vec::new() }, Ok(()));
+            let (mut classifier, mut places) = (Classifier::new(halos), places[task].clone());
+            let (mut list, mut outcome) = (Vec::new(), Ok(()));
             self.for_each(tree, task, |batch| {
                 if outcome.is_ok() {
-                    outcome =
-                        scatter.add(batch).ok_or_else(changed_meanwhile).and_then(|()| list.append(&scatter.found));
+                    let (parts, entries) = classifier.classify(batch);
+                    // SAFETY: each task has places of its own.
+                    let appended = unsafe { append(parts, first + batch.range.start, &mut places, order) };
+                    outcome = appended
+                        .ok_or_else(changed_meanwhile)
+                        .and_then(|()| Entries::append(&mut list, first, entries));
                 }
             })?;
             outcome.map(|()| list)
         });
-        lists.into_iter().collect()
+        Ok(lists.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 }

@@ -197,10 +197,10 @@ impl Collector<'_> {
     fn add_entries(&mut self, first: usize, entries: &[Entry]) -> Result<()> {
         let tasks = self.executor.threads_for(entries.len(), GRAIN / 4);
         let lists = self.executor.map(tasks, |task| {
-            let mut list = Entries { first, entries: Vec::new() };
-            list.append(&entries[share(entries.len(), tasks, task)]).map(|()| list)
+            let mut list = Vec::new();
+            Entries::append(&mut list, first, &entries[share(entries.len(), tasks, task)]).map(|()| list)
         });
-        lists.into_iter().try_for_each(|list| list.map(|list| self.lists.push(list)))
+        lists.into_iter().try_for_each(|list| list.map(|list| self.lists.extend(list)))
     }
 
     /// # Safety
@@ -253,7 +253,7 @@ impl Backend for OnGpu<'_> {
         // SAFETY: both hold the counters.
         unsafe { self.gpu.copy_and_wait(counts.as_mut_ptr().cast(), counters.pointer().cast(), counters.bytes())? };
         if let Some(bad) = counts.pop().filter(|&bad| bad != u64::MAX).map(|bad| bad as usize) {
-            Locator::new(tree).for_each(&self.points.part(bad..bad + 1), 0..1, bad, |_| ())?;
+            Locator::new(tree, &self.points.part(bad..bad + 1)).for_each(0..1, bad, |_| ())?;
             return Err(changed_meanwhile());
         }
         Ok(counts)

@@ -2,11 +2,14 @@
 
 use super::census::Census;
 use super::halos::NOBODY;
+use super::job::PartitionCells as Cells;
 use std::collections::HashMap;
 
 /// The last chunks share what is left over, so that none is small.
 const EVENED_CHUNKS: usize = 8;
 const EVENING_TRIES: usize = 3;
+/// Leaves are weighed in cubes of up to this many levels, which spares most looks at their neighbors.
+const CUBE_LEVELS: u32 = 3;
 /// An estimate allows for this much more than an even spread within a leaf.
 const MARGIN: f32 = 1.125;
 
@@ -33,6 +36,8 @@ struct Scales<'a> {
     held: Vec<Held>,
     touched: Vec<usize>,
     held_images: HashMap<(usize, [i32; 3]), Held>,
+    /// What the last addition replaced.
+    replaced: Vec<(usize, [i32; 3], Held)>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,7 +54,7 @@ impl<'a> Scales<'a> {
             Caution::Certain => f32::INFINITY,
         }));
         let held = vec![Held::default(); per_spot.len()];
-        Self { census, per_spot, held, touched: Vec::new(), held_images: HashMap::new() }
+        Self { census, per_spot, held, touched: Vec::new(), held_images: HashMap::new(), replaced: Vec::new() }
     }
 
     fn clear(&mut self) {
@@ -57,11 +62,12 @@ impl<'a> Scales<'a> {
         self.held_images.clear();
     }
 
-    /// The particles that the chunk gains by owning this leaf too.
-    fn add(&mut self, leaf: usize) -> u64 {
+    /// The particles that the chunk gains by owning these cells too.
+    fn add(&mut self, cells: Cells) -> u64 {
         let (Census { tree, counts, .. }, mut gain) = (self.census, 0);
-        tree.for_each_near(
-            leaf,
+        self.replaced.clear();
+        tree.for_each_near_cells(
+            cells,
             #[inline(always)]
             |other, image, window| {
                 let (count, unmoved) = (counts[other], image[0] | image[1] | image[2] == 0);
@@ -73,6 +79,7 @@ impl<'a> Scales<'a> {
                 if unmoved && held.spots == 0 {
                     self.touched.push(other);
                 }
+                self.replaced.push((other, image, *held));
                 held.spots |= tree.leaves()[other].spots(window);
                 let likely = (held.spots.count_ones() as f32 * self.per_spot[other]) as i64;
                 let particles = count.min(likely as u64 + 1);
@@ -82,21 +89,66 @@ impl<'a> Scales<'a> {
         gain
     }
 
-    /// Chunks from `first_leaf` on. Each ends when it is full, or when `is_enough(chunks, particles)` so far.
-    fn fill(&mut self, first_leaf: usize, capacity: u64, is_enough: impl Fn(u64, u64) -> bool) -> Vec<Chunk> {
+    /// Takes back the last addition.
+    fn undo(&mut self) {
+        for (leaf, image, held) in self.replaced.drain(..) {
+            match image {
+                [0, 0, 0] => self.held[leaf] = held,
+                _ => _ = self.held_images.insert((leaf, image), held),
+            }
+        }
+    }
+
+    /// The end and the cells of the leaves in the cube this many levels above `first`, if it begins there and none is
+    /// empty.
+    fn cube_from(&self, first: usize, levels: u32) -> Option<(usize, Cells)> {
+        let (leaves, counts) = (self.census.tree.leaves(), &self.census.counts);
+        let (mut cells, shift, mut end) = (leaves[first].cells, leaves[first].shift + levels, first);
+        let corner = cells.low;
+        let is_inside =
+            |leaf: usize| (0..3).all(|axis| u64::from(leaves[leaf].cells.low[axis] ^ corner[axis]) >> shift == 0);
+        if first > 0 && is_inside(first - 1) {
+            return None;
+        }
+        while end < leaves.len() && is_inside(end) {
+            if counts[end] == 0 {
+                return None;
+            }
+            (cells, end) = (cells.hull(leaves[end].cells), end + 1);
+        }
+        Some((end, cells))
+    }
+
+    /// Adds the largest cube from `leaf` on whose gain `fits`, and gives its end and that gain.
+    fn add_cube(&mut self, leaf: usize, fits: impl Fn(u64) -> bool) -> Option<(usize, u64)> {
+        (1..=CUBE_LEVELS).rev().find_map(|levels| {
+            let (end, cells) = self.cube_from(leaf, levels)?;
+            let gain = self.add(cells);
+            if !fits(gain) {
+                self.undo();
+                return None;
+            }
+            Some((end, gain))
+        })
+    }
+
+    /// Chunks from `leaf` on. Each ends when it is full, or when `is_enough(chunks, particles)` so far.
+    fn fill(&mut self, mut leaf: usize, capacity: u64, is_enough: impl Fn(u64, u64) -> bool) -> Vec<Chunk> {
         let (census, mut chunks, mut total) = (self.census, Vec::<Chunk>::new(), 0);
-        for leaf in (first_leaf..census.counts.len()).filter(|&leaf| census.counts[leaf] > 0) {
-            let open = !chunks.is_empty() && !is_enough(chunks.len() as u64, total);
-            if let Some(last) = chunks.last_mut().filter(|_| open) {
-                let gain = self.add(leaf);
+        while let Some(skipped) = census.counts[leaf..].iter().position(|&count| count > 0) {
+            leaf += skipped;
+            let (cells, made) = (census.tree.leaves()[leaf].cells, chunks.len() as u64);
+            if let Some(last) = chunks.last_mut().filter(|_| !is_enough(made, total)) {
+                let cube = self.add_cube(leaf, |gain| last.size + gain <= capacity && !is_enough(made, total + gain));
+                let (end, gain) = cube.unwrap_or_else(|| (leaf + 1, self.add(cells)));
                 if last.size + gain <= capacity {
-                    (last.size, total) = (last.size + gain, total + gain);
+                    (last.size, total, leaf) = (last.size + gain, total + gain, end);
                     continue;
                 }
             }
             self.clear();
-            chunks.push(Chunk { first_leaf: leaf, size: self.add(leaf) });
-            total += chunks[chunks.len() - 1].size;
+            chunks.push(Chunk { first_leaf: leaf, size: self.add(cells) });
+            (total, leaf) = (total + chunks[chunks.len() - 1].size, leaf + 1);
         }
         chunks
     }

@@ -3,7 +3,7 @@
 //! Each leaf lists its *claims*: the boxes within it that another part, or an image of its own, reaches.
 
 use super::job::{PartitionCells as Cells, PartitionClaim as Claim, PartitionLeaf};
-use super::tree::Tree;
+use super::tree::{Leaf, Tree};
 use crate::runtime::{Executor, share};
 use std::collections::BTreeSet;
 
@@ -27,6 +27,34 @@ pub struct Halos {
     pub(super) leaves: Vec<PartitionLeaf>,
     /// A leaf's claims ascend by group.
     pub(super) claims: Vec<Claim>,
+    /// For the CPU, by node: a leaf's part, and a bit for each of its zones that a claim touches.
+    pub(super) summaries: Vec<[u32; 2]>,
+    /// Likewise, where its claims begin and end.
+    pub(super) claims_of_node: Vec<[u32; 2]>,
+    pub(super) reach: [i32; 3],
+}
+
+// SAFETY: seven words.
+unsafe impl bytemuck::Zeroable for Claim {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Claim {}
+
+/// Along one axis, 0 for a cell within reach of its leaf's lower face, else 2 within reach of the upper, else 1. The
+/// three axes make 27 *zones*, x highest.
+#[inline(always)]
+pub(super) fn zone(cell: u32, shift: u32, reach: i32) -> u32 {
+    let last = !u32::MAX.wrapping_shl(shift);
+    u32::from((cell & last) as i32 >= reach) << u32::from(((!cell & last) as i32) < reach)
+}
+
+/// A bit for each zone that `cells`, which lie in the leaf, touch, even if they are taken for `slack` higher.
+fn zones(leaf: &Leaf, cells: Cells, reach: [i32; 3], slack: u32) -> u32 {
+    let along = |axis: usize, apart: u32| {
+        let highest = cells.high[axis].saturating_add(slack).min(cells.high[axis] | ((1 << leaf.shift) - 1));
+        let [first, last] = [cells.low[axis], highest].map(|cell| zone(cell, leaf.shift, reach[axis]));
+        (first..=last).map(|zone| 1 << (zone * apart)).sum::<u32>()
+    };
+    along(0, 9) * along(1, 3) * along(2, 1)
 }
 
 /// Adds to `claims` those on one leaf. Boxes of a group are joined where that adds no more than their own volume.
@@ -56,13 +84,6 @@ fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize,
     claims.truncate(kept);
 }
 
-impl PartitionLeaf {
-    #[inline(always)]
-    pub fn may_claim(&self, spot: u32) -> bool {
-        self.spots >> (spot & 63) & 1 == 1
-    }
-}
-
 impl Halos {
     /// `parts` has the part of each leaf, or [`NOBODY`]. Only leaves that are `occupied` may be asked about.
     pub fn new(executor: &Executor, tree: &Tree, parts: &[u32], occupied: impl Fn(usize) -> bool + Sync) -> Self {
@@ -77,40 +98,38 @@ impl Halos {
             (claims, groups)
         });
         let groups = Vec::from_iter(found.iter().flat_map(|(_, groups)| groups).copied().collect::<BTreeSet<_>>());
-        let mut pending = found.iter().flat_map(|(claims, _)| claims).peekable();
-        let (mut leaves, mut claims) = (Vec::with_capacity(parts.len() + 1), Vec::new());
-        for (leaf, &part) in parts.iter().chain(&[NOBODY]).enumerate() {
-            let (first_claim, mut spots) = (u32::try_from(claims.len()).expect("fewer claims than bytes"), 0);
-            while let Some(&(_, group, cells)) = pending.next_if(|claim| claim.0 == leaf) {
-                spots |= tree.leaves()[leaf].spots(cells);
-                claims.push(Claim { cells, group: groups.binary_search(&group).expect("listed above") as u32 });
-            }
-            leaves.push(PartitionLeaf { spots, part, first_claim });
+        let slack = tree.space.slack();
+        let reach = tree.space.reach.map(|reach| (reach + i64::from(slack)).min(i32::MAX.into()) as i32);
+        let numbered = executor.map(tasks, |task| {
+            let number = |&(_, group, cells): &(usize, Group, Cells)| Claim {
+                cells,
+                group: groups.binary_search(&group).expect("listed above") as u32,
+            };
+            let of_leaves = found[task].0.chunk_by(|a, b| a.0 == b.0).map(|own| {
+                let leaf = &tree.leaves()[own[0].0];
+                (own[0].0, own.len(), own.iter().fold(0, |all, claim| all | zones(leaf, claim.2, reach, slack)))
+            });
+            (Vec::from_iter(found[task].0.iter().map(number)), Vec::from_iter(of_leaves))
+        });
+        let mut claims = Vec::with_capacity(numbered.iter().map(|(claims, _)| claims.len()).sum());
+        numbered.iter().for_each(|(own, _)| claims.extend_from_slice(own));
+        assert!(u32::try_from(claims.len()).is_ok(), "fewer claims than bytes");
+        let (mut pending, mut end) = (numbered.iter().flat_map(|(_, of_leaves)| of_leaves).peekable(), 0);
+        let (mut summaries, mut claims_of_node) = (vec![[NOBODY, 0]; tree.nodes.len()], vec![[0; 2]; tree.nodes.len()]);
+        let mut leaves = Vec::with_capacity(parts.len() + 1);
+        for (number, (leaf, &part)) in tree.leaves().iter().zip(parts).enumerate() {
+            let (_, count, zones) = pending.next_if(|own| own.0 == number).copied().unwrap_or_default();
+            leaves.push(PartitionLeaf { part, first_claim: end });
+            summaries[leaf.node as usize] = [part, zones];
+            claims_of_node[leaf.node as usize] = [end, end + count as u32];
+            end += count as u32;
         }
-        Self { groups, leaves, claims }
+        leaves.push(PartitionLeaf { part: NOBODY, first_claim: end });
+        Self { groups, leaves, claims, summaries, claims_of_node, reach }
     }
 
     /// They ascend by part.
     pub fn groups(&self) -> &[Group] {
         &self.groups
-    }
-
-    /// False for most particles that nobody needs.
-    #[inline(always)]
-    pub fn may_claim(&self, leaf: u32, spot: u32) -> bool {
-        self.leaves[leaf as usize].may_claim(spot)
-    }
-
-    /// Calls `visit` once with the number of each group that needs a particle, in ascending order.
-    #[inline(always)]
-    pub fn for_each_group(&self, leaf: u32, cell: [u32; 3], mut visit: impl FnMut(u32)) {
-        let [first, end] = [leaf, leaf + 1].map(|leaf| self.leaves[leaf as usize].first_claim as usize);
-        let mut last = u32::MAX;
-        for claim in &self.claims[first..end] {
-            if claim.cells.holds(cell) & (claim.group != last) {
-                last = claim.group;
-                visit(last);
-            }
-        }
     }
 }

@@ -8,8 +8,6 @@ pub const PARTITION_THREADS: u32 = 256;
 pub const PARTITION_BRANCH: u32 = 2_147_483_648;
 /// A branch has its levels in three bits from here, and below them the first node of its table.
 pub const PARTITION_LEVELS_SHIFT: u32 = 28;
-/// A spot takes this many bits for each axis.
-pub const PARTITION_SPOT_BITS: u32 = 2;
 
 /// A box of lattice cells, both ends included.
 #[repr(C)]
@@ -30,8 +28,6 @@ pub struct PartitionClaim {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct PartitionLeaf {
-    /// A bit for each spot that some claim touches.
-    pub spots: u64,
     pub part: u32,
     pub first_claim: u32,
 }

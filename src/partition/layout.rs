@@ -6,25 +6,45 @@ use super::job::{PartitionCells as Cells, PartitionEntry as Entry};
 use super::space::Space;
 use crate::geometry::Scalar;
 use crate::geometry::bounds::Bounds;
-use crate::runtime::{Buffer, Executor, Result, SharedSlice, no_host_memory, share};
+use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
 use std::ops::Range;
 
 /// The halo entries that are worth waking a thread for.
 const GRAIN: usize = 1 << 15;
+/// The entries in two huge pages, which are quick to touch and to free.
+const LARGEST_BLOCK: usize = 1 << 19;
 
 /// The halo entries of some adjacent particles, ascending by particle.
 pub struct Entries {
     /// The index of the particle that entries call 0.
-    pub first: usize,
-    pub entries: Vec<Entry>,
+    first: usize,
+    block: Buffer<Entry>,
+    count: usize,
 }
 
+// SAFETY: two words.
+unsafe impl bytemuck::Zeroable for Entry {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Entry {}
+
 impl Entries {
-    pub fn append(&mut self, entries: &[Entry]) -> Result<()> {
-        let bytes = 2 * (size_of_val(&*self.entries) + size_of_val(entries));
-        self.entries.try_reserve(entries.len()).map_err(|_| no_host_memory(bytes))?;
-        self.entries.extend_from_slice(entries);
+    /// Adds entries to the last of `lists`, which all have this `first`, or else to a new and larger one.
+    pub fn append(lists: &mut Vec<Self>, first: usize, entries: &[Entry]) -> Result<()> {
+        let (used, room) = lists.last().map_or((0, 0), |last| (last.count, last.block.capacity()));
+        if used + entries.len() > room {
+            let mut block = Buffer::host();
+            block.reserve(entries.len().max(LARGEST_BLOCK.min(8 * room)))?;
+            lists.push(Self { first, block, count: 0 });
+        }
+        if let Some(Self { block, count, .. }) = lists.last_mut() {
+            block.slice_mut(*count + entries.len())[*count..].copy_from_slice(entries);
+            *count += entries.len();
+        }
         Ok(())
+    }
+
+    fn entries(&self) -> &[Entry] {
+        self.block.slice(self.count)
     }
 }
 
@@ -145,12 +165,12 @@ impl Layout {
 
     /// Sorts the entries, whose lists ascend by particle, into the chunks' halos.
     pub fn add_halos(&mut self, executor: &Executor, groups: &[Group], lists: &[Entries]) -> Result<()> {
-        let total = lists.iter().map(|list| list.entries.len()).sum();
+        let total = lists.iter().map(|list| list.count).sum();
         let tasks = executor.threads_for(total, GRAIN.max(groups.len())).min(lists.len());
         let lists_of = |task: usize| &lists[share(lists.len(), tasks, task)];
         let mut cursors = executor.map(tasks, |task| {
             let mut counts = vec![0; groups.len()];
-            lists_of(task).iter().flat_map(|list| &list.entries).for_each(|entry| counts[entry.group as usize] += 1);
+            lists_of(task).iter().flat_map(Entries::entries).for_each(|entry| counts[entry.group as usize] += 1);
             counts
         });
         let (mut end, mut groups) = (0, groups.iter().enumerate().peekable());
@@ -170,11 +190,11 @@ impl Layout {
         let halo = SharedSlice::new(self.halo.slice_mut(total));
         executor.run(tasks, |task| {
             let mut cursors = cursors[task].clone();
-            for Entries { first, entries } in lists_of(task) {
-                for entry in entries {
+            for list in lists_of(task) {
+                for entry in list.entries() {
                     let cursor = &mut cursors[entry.group as usize];
                     // SAFETY: each task has the places that it counted above.
-                    unsafe { halo.write(*cursor, *first as u64 + u64::from(entry.particle)) };
+                    unsafe { halo.write(*cursor, list.first as u64 + u64::from(entry.particle)) };
                     *cursor += 1;
                 }
             }

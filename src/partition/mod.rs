@@ -5,6 +5,7 @@
 
 mod budget;
 mod census;
+mod classify;
 mod cpu;
 mod cuda;
 pub mod cut;
@@ -19,8 +20,10 @@ mod stream;
 mod tree;
 
 pub use budget::{Budget, Size};
+pub use classify::Classifier;
 pub use halos::{Group, Halos, NOBODY};
 pub use host::HostPoints;
+pub use job::PartitionEntry as Entry;
 pub use layout::{Chunk, Layout};
 pub use locate::{Located, Locator};
 pub use space::Space;

@@ -72,6 +72,11 @@ impl Space {
         self.grid.dimensions
     }
 
+    /// The most cells by which a rough cell is too high.
+    pub fn slack(&self) -> u32 {
+        (self.grid.axes.iter().map(|axis| axis.cells).max().expect("three axes") >> 16) as u32
+    }
+
     pub fn is_periodic(&self) -> bool {
         self.grid.axes.iter().any(|axis| axis.periodic == 1)
     }

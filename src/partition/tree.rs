@@ -2,12 +2,14 @@
 //!
 //! A particle finds its leaf from its cell with a look-up or two, so only the leaves need keys.
 
-use super::job::{PARTITION_BRANCH, PARTITION_LEVELS_SHIFT, PARTITION_SPOT_BITS, PartitionCells as Cells};
+use super::job::{PARTITION_BRANCH, PARTITION_LEVELS_SHIFT, PartitionCells as Cells};
 use super::space::Space;
 use crate::hilbert::finest_keys;
 
 /// The most levels that one branch's table settles.
 const MOST_LEVELS: u32 = 7;
+/// A spot takes this many bits for each axis.
+const SPOT_BITS: u32 = 2;
 const MOST_NODES: usize = 1 << PARTITION_LEVELS_SHIFT;
 
 #[derive(Clone, Copy)]
@@ -16,14 +18,16 @@ pub struct Leaf {
     pub cells: Cells,
     /// The cube is 2^this cells wide.
     pub shift: u32,
-    node: u32,
+    pub(super) node: u32,
 }
 
 pub struct Tree {
     pub space: Space,
     finest_shift: u32,
     pub(super) root_shift: u32,
-    /// Along each axis. Root (x, y, z) is node `(x * roots[1] + y) * roots[2] + z`.
+    /// Of the narrowest leaf.
+    pub(super) least_shift: u32,
+    /// Along each axis.
     pub(super) roots: [u32; 3],
     /// A leaf's number, or `PARTITION_BRANCH` with the levels and the first node of a table.
     pub(super) nodes: Vec<u32>,
@@ -70,7 +74,7 @@ impl Cells {
 /// Which quarter of its leaf a cell is in, along one axis. The three quarters make a *spot*, x highest.
 #[inline(always)]
 fn quarter(cell: u32, shift: u32) -> u32 {
-    (u64::from(cell) << PARTITION_SPOT_BITS >> shift) as u32 & 3
+    (u64::from(cell) << SPOT_BITS >> shift) as u32 & 3
 }
 
 impl Leaf {
@@ -95,20 +99,43 @@ impl Tree {
         let count_at = |shift: u32| roots_at(shift).map(f64::from).into_iter().product::<f64>();
         let most = (2 * wanted_leaves).min(MOST_NODES / 8) as f64;
         let finest_shift = finest_shift.min(widest);
-        let fitting = (finest_shift.max(PARTITION_SPOT_BITS)..widest).find(|&shift| count_at(shift) <= most);
+        let fitting = (finest_shift.max(SPOT_BITS)..widest).find(|&shift| count_at(shift) <= most);
         let (root_shift, mut leaves) = (fitting.unwrap_or(widest), Vec::new());
         all.for_each_cube(root_shift, |place| {
             let cells = all.meet(Cells::cube(place, root_shift));
             leaves.push(Leaf { cells, shift: root_shift, node: leaves.len() as u32 });
         });
         let nodes = vec![0; leaves.len()];
-        let mut tree = Self { space, finest_shift, root_shift, roots: roots_at(root_shift), nodes, leaves };
+        let mut tree = Self {
+            space,
+            finest_shift,
+            root_shift,
+            least_shift: root_shift,
+            roots: roots_at(root_shift),
+            nodes,
+            leaves,
+        };
         tree.number_leaves();
         tree
     }
 
     pub fn leaves(&self) -> &[Leaf] {
         &self.leaves
+    }
+
+    /// At the node of each leaf, its number.
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes
+    }
+
+    pub(super) fn has_branches(&self) -> bool {
+        self.least_shift < self.root_shift
+    }
+
+    /// The node of the root whose place counts roots from the lattice's corner.
+    #[inline(always)]
+    pub(super) fn root(&self, [x, y, z]: [u32; 3]) -> usize {
+        ((x * self.roots[1] + y) * self.roots[2] + z) as usize
     }
 
     pub fn can_refine(&self, leaf: usize) -> bool {
@@ -123,7 +150,8 @@ impl Tree {
     /// Divides each leaf by up to `levels(leaf)` levels, and says whether any was. The leaves are then numbered anew.
     pub fn refine(&mut self, levels: impl Fn(usize) -> u32) -> bool {
         let before = self.nodes.len();
-        for (number, leaf) in self.leaves.clone().into_iter().enumerate() {
+        for number in 0..self.leaves.len() {
+            let leaf = self.leaves[number];
             let levels = levels(number).min(MOST_LEVELS).min(leaf.shift - self.finest_shift);
             let (first, shift) = (self.nodes.len(), leaf.shift - levels);
             let end = first + (1 << (levels * self.space.dimensions()));
@@ -131,6 +159,7 @@ impl Tree {
                 continue;
             }
             let branch = PARTITION_BRANCH | levels << PARTITION_LEVELS_SHIFT | first as u32;
+            self.least_shift = self.least_shift.min(shift);
             self.nodes.resize(end, 0);
             self.nodes[leaf.node as usize] = branch;
             leaf.cells.for_each_cube(shift, |place| {
@@ -169,22 +198,29 @@ impl Tree {
         branch as usize % MOST_NODES + ((x << levels | y) << (levels * (self.space.dimensions() - 2)) | z) as usize
     }
 
-    /// The leaf and the spot of a cell whose root is a branch.
+    /// The node and the shift of the leaf of a cell whose root holds this branch.
     #[inline(always)]
-    pub(super) fn descend(&self, mut node: u32, cell: [u32; 3]) -> (u32, u32) {
+    pub(super) fn descend(&self, mut branch: u32, cell: [u32; 3]) -> (u32, u32) {
         let mut shift = self.root_shift;
-        while node >= PARTITION_BRANCH {
-            shift -= Self::levels_of(node);
-            node = self.nodes[self.child(node, cell.map(|at| at >> shift))];
+        loop {
+            shift -= Self::levels_of(branch);
+            let node = self.child(branch, [cell[0] >> shift, cell[1] >> shift, cell[2] >> shift]);
+            branch = self.nodes[node];
+            if branch < PARTITION_BRANCH {
+                return (node as u32, shift);
+            }
         }
-        (node, quarter(cell[0], shift) << 4 | quarter(cell[1], shift) << 2 | quarter(cell[2], shift))
     }
 
     /// Calls `visit(other, image, window)` for each leaf that, moved by `image` boxes, comes within reach of `leaf`.
     /// Those of its cells that do are in `window`. A leaf is near itself.
     #[inline(always)]
-    pub fn for_each_near(&self, leaf: usize, mut visit: impl FnMut(usize, [i32; 3], Cells)) {
-        let cells = self.leaves[leaf].cells;
+    pub fn for_each_near(&self, leaf: usize, visit: impl FnMut(usize, [i32; 3], Cells)) {
+        self.for_each_near_cells(self.leaves[leaf].cells, visit);
+    }
+
+    #[inline(always)]
+    pub fn for_each_near_cells(&self, cells: Cells, mut visit: impl FnMut(usize, [i32; 3], Cells)) {
         let images = |axis: usize| {
             let (along, reach) = (&self.space.grid.axes[axis], self.space.reach[axis]);
             let (low, high) = (i64::from(cells.low[axis]) - reach, i64::from(cells.high[axis]) + reach);
@@ -220,9 +256,9 @@ impl Tree {
         window.for_each_cube(
             self.root_shift,
             #[inline(always)]
-            |[x, y, z]| match self.nodes[((x * self.roots[1] + y) * self.roots[2] + z) as usize] {
+            |place| match self.nodes[self.root(place)] {
                 leaf @ ..PARTITION_BRANCH => visit(leaf as usize),
-                branch => self.for_each_below(branch, [x, y, z], self.root_shift, window, visit),
+                branch => self.for_each_below(branch, place, self.root_shift, window, visit),
             },
         );
     }
