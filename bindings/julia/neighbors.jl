@@ -28,7 +28,7 @@ struct NeighborsView
     pair_count::UInt64
     offsets::Ptr{UInt64}
     indices::Ptr{UInt32}
-    optional_arrays::NTuple{4,Ptr{Cvoid}}
+    other_arrays::NTuple{7,Ptr{Cvoid}}
 end
 
 struct NeighborsOptions
@@ -64,7 +64,7 @@ function build!(list, x::Matrix{T}, side) where {T<:Union{Float32,Float64}}
         check(@ccall LIBRARY.cellfold_neighbors_build(
             list::Ptr{Cvoid}, points::Ref{Points}, box::Ref{Box}, C_NULL::Ptr{Cvoid})::Int32)
     end
-    view = Ref(NeighborsView(sizeof(NeighborsView), 0, 0, 0, 0, C_NULL, C_NULL, ntuple(_ -> C_NULL, 4)))
+    view = Ref(NeighborsView(sizeof(NeighborsView), 0, 0, 0, 0, C_NULL, C_NULL, ntuple(_ -> C_NULL, 7)))
     check(@ccall LIBRARY.cellfold_neighbors_get_view(list::Ptr{Cvoid}, view::Ref{NeighborsView})::Int32)
     unsafe_wrap(Array, view[].offsets, view[].row_count + 1), unsafe_wrap(Array, view[].indices, view[].pair_count)
 end

@@ -1,4 +1,4 @@
-# The record of the ABI and the Fortran declarations match the header, and each kind of change is caught.
+# The record of the ABI and the declarations for Fortran and Julia match the header, and each kind of change is caught.
 . c-tests/support/script.bash
 need python3
 check() { python3 -B packaging/abi check "$@"; }
@@ -13,6 +13,5 @@ after 's/^#define CELLFOLD_F64 .*/#define CELLFOLD_F64 9/' "constant CELLFOLD_F6
 after '/^void cellfold_cells_destroy(/d' "function cellfold_cells_destroy"
 after '/^cellfold_status cellfold_hilbert_reserve(/s/uint64_t/uint32_t/' "function cellfold_hilbert_reserve"
 after 's/^typedef struct cellfold_box {/& double first;/' "field cellfold_box.vectors"
-after 's/^} cellfold_grid_axis;/double last; &/' "struct cellfold_grid_axis"
-# A struct that starts with its size may grow at the end.
-after 's/^} cellfold_box;/double last; &/' "is behind the header"
+after 's/^} cellfold_box;/double last; &/' "struct cellfold_box"
+after 's/^#define CELLFOLD_F64 .*/&\n#define CELLFOLD_NEW 1/' "is behind the header"

@@ -1,15 +1,16 @@
 """Keeps the record of the ABI and the Fortran declarations in step with cellfold.h."""
 
 import argparse
-import re
 from pathlib import Path
 
 import fortran
+import julia
 from header import Header, read
 
 ROOT = Path(__file__).parents[2]
 RECORD = Path(__file__).with_name("record.txt")
 FORTRAN = ROOT / "bindings/fortran/c_api.f90"
+JULIA = ROOT / "bindings/julia/neighbors.jl"
 
 
 def facts(header: Header) -> list[str]:
@@ -28,14 +29,6 @@ def facts(header: Header) -> list[str]:
     return lines
 
 
-def has_grown(header: Header, line: str) -> bool:
-    """Whether the line is an earlier size of a struct that carries its size, and so may grow at the end."""
-    found = re.fullmatch(r"struct (\w+): (\d+) bytes", line)
-    if not found or found[1] not in header.structs:
-        return False
-    return header.structs[found[1]][0].name == "size" and header.sizes[found[1]] > int(found[2])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["write", "check", "fortran-layout-test"])
@@ -46,7 +39,7 @@ def main() -> None:
         return print(fortran.module(header), fortran.layout_test(header))
 
     lines = facts(header)
-    if lost := [line for line in RECORD.read_text().splitlines() if line not in lines and not has_grown(header, line)]:
+    if lost := [line for line in RECORD.read_text().splitlines() if line not in lines]:
         remedy = f"To break the ABI on purpose, delete these lines from {RECORD} and run `make abi`."
         raise SystemExit("\n".join(["These parts of the ABI have changed or gone:", *lost, remedy]))
     for path, text in (RECORD, "\n".join([*lines, ""])), (FORTRAN, fortran.module(header)):
@@ -54,6 +47,8 @@ def main() -> None:
             path.write_text(text)
         elif path.read_text() != text:
             raise SystemExit(f"{path} is behind the header; run `make abi`")
+    if wrong := list(julia.mismatches(header, JULIA.read_text())):
+        raise SystemExit("\n".join([f"{JULIA} is behind the header:", *wrong]))
 
 
 main()
