@@ -13,7 +13,7 @@ import cellfold
 from cellfold import _header as c
 from cellfold._calls import SCALARS, check, sized
 from cellfold._geometry import Points, read_box
-from cellfold._libraries import library_of
+from cellfold._libraries import NUMPY, library_of
 from cellfold._loading import function
 
 DENSITY = 0.8442
@@ -116,6 +116,19 @@ def compare_reused(case, context, label, runs, by_difference, wait=lambda: None)
     case.destroy(handle)
 
 
+def compare_awkward(context):
+    """A slower way in and out: Fortran order, a matrix for a box, and a new number of pairs at each call."""
+    points, lengths = liquid(20)
+    turns = [(np.asfortranarray(points * scale), np.diag(lengths * scale), [True, True, False]) for scale in (1, 1.3)]
+    structs = [(Points(NUMPY, "points", x).struct, read_box(box, flags, None, 3), None) for x, box, flags in turns]
+    job, handle = cellfold.NeighborList(1), create(c.cellfold_neighbors_create, context, 1, None)
+    calls = [lambda given=given: job.build(*given, copy=False) for given in turns]
+    calls += [lambda given=given: c.cellfold_neighbors_build(handle, *given) for given in structs]
+    ours, theirs = np.reshape(medians_us(calls, 5001), (2, 2)).mean(axis=1)
+    report("neighbors, reused, awkward", ours, theirs, f"{ours - theirs:+.1f} us (target 20)", ours - theirs <= 20)
+    c.cellfold_neighbors_destroy(handle)
+
+
 def compare_once(case, context, label, wait=lambda: None):
     held = []
 
@@ -178,6 +191,8 @@ def main(groups):
     context = create(c.cellfold_context_create_cpu, cellfold.default_threads())
     for case in cases(20) if "overhead" in groups else ():
         compare_reused(case, context, "reused, 20 points", 5001, True)
+    if "overhead" in groups:
+        compare_awkward(context)
     for case in cases(1_000_000) if "large" in groups else ():
         compare_reused(case, context, "reused, 1 M", 11 if case.name == "neighbors" else 41, False)
     for case in cases(1_000_000) if "once" in groups else ():

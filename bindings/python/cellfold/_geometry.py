@@ -17,9 +17,9 @@ _POINTS_SIZE, _BOX_SIZE = ctypes.sizeof(c.cellfold_points), ctypes.sizeof(c.cell
 # Setting the fields one by one through ctypes takes longer than a small build.
 _pack_points, _make_points = struct.Struct("IIQ3Qq").pack, c.cellfold_points.from_buffer_copy
 _pack_box, _make_box = struct.Struct("I3I3d9d").pack, c.cellfold_box.from_buffer_copy
-_pack_lengths = struct.Struct("I3I24xd24xd24xd").pack
+_pack_head, _pack_lengths = struct.Struct("I3I24x").pack, struct.Struct("I3I24xd24xd24xd").pack
 _FLOAT_BYTES = {"f4": 4, "f8": 8}
-_NUMBERS = frozenset((float, int, np.float64))
+_NUMBERS, _LISTS = frozenset((float, int, np.float64)), (list, tuple)
 _ZEROS = [0, 0, 0]
 
 
@@ -94,15 +94,33 @@ def _numbers(name: str, value: ArrayLike, shapes: tuple[tuple[int, ...], ...]) -
     return array.tolist()
 
 
+def _plain_box(box: Any, periodic: Any) -> bytes | None:
+    """A time step's shortcut: the usual forms of a box in 3D, packed. Others, and mistakes, give None."""
+    if type(periodic) is bool:
+        p = q = r = periodic
+    else:
+        periodic = periodic.tolist() if type(periodic) is np.ndarray else periodic
+        if type(periodic) not in _LISTS or len(periodic) != 3:
+            return None
+        p, q, r = periodic
+        if not (type(p) is type(q) is type(r) is bool):
+            return None
+    if type(box) is np.ndarray:
+        if box.shape == (3, 3) and box.dtype.char == "d" and box.dtype.isnative:
+            return _pack_head(_BOX_SIZE, p, q, r) + box.tobytes()
+        box = box.tolist()
+    if type(box) in _LISTS and len(box) == 3:
+        x, y, z = box
+        if type(x) in _NUMBERS and type(y) in _NUMBERS and type(z) in _NUMBERS:
+            return _pack_lengths(_BOX_SIZE, p, q, r, x, y, z)
+    return None
+
+
 def read_box(box: ArrayLike, periodic: Periodic, origin: ArrayLike, dimensions: int) -> c.cellfold_box | None:
+    if origin is None and dimensions == 3 and box is not None and (packed := _plain_box(box, periodic)):
+        return _make_box(packed)
     flags: tuple[bool, ...]
     if periodic is True or periodic is False:
-        if origin is None and dimensions == 3:
-            lengths = box.tolist() if type(box) is np.ndarray else box
-            if type(lengths) in (list, tuple) and len(lengths) == 3:
-                x, y, z = lengths
-                if type(x) in _NUMBERS and type(y) in _NUMBERS and type(z) in _NUMBERS:
-                    return _make_box(_pack_lengths(_BOX_SIZE, periodic, periodic, periodic, x, y, z))
         flags = (periodic,) * dimensions
     else:
         given = _small("periodic", periodic, "biu", "True or False")

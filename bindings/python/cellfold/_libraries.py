@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -48,7 +49,10 @@ class Library:
             if found is not NUMPY:
                 return found.take(name, value).numpy()
             only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
-            return np.from_dlpack(value) if only_dlpack else np.asarray(value)
+            array = np.from_dlpack(value) if only_dlpack else np.asarray(value)
+            if isinstance(value, list | tuple) and array.dtype == float and {int} == set(map(type, value)):
+                return _past_int64(value)
+            return array
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{name} is not an array: {error}") from None
@@ -73,15 +77,12 @@ class Library:
         return _NATIVE_CODES.get(dtype) or f"{dtype.kind}{dtype.itemsize}"
 
     def address(self, array: Array) -> int:
-        try:
-            return ctypes.addressof(_first_byte(array))  # three times as fast, but only if packed and writable
-        except (TypeError, ValueError):
-            return int(array.ctypes.data)
+        return plain[1] if (plain := self.plain(array)) else int(array.ctypes.data)
 
     def plain(self, value: ArrayLike) -> tuple[str, int] | None:
         """The code and address of a packed array that needs no conversion, else None. It is a time step's shortcut."""
         if type(value) is np.ndarray and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.carray and value.size:
-            return code, ctypes.addressof(_first_byte(value))
+            return code, ctypes.addressof(_first_byte(value))  # three times as fast as `value.ctypes`
         return None
 
     def layout(self, array: Array) -> tuple[int, Any]:
@@ -109,6 +110,13 @@ class Library:
     def stream(self) -> tuple[int, object]:
         """The GPU's current stream: its handle, and the object that keeps it alive."""
         raise NotImplementedError
+
+
+def _past_int64(integers: Sequence[int]) -> Array:
+    """NumPy would round these to floats, if some are small."""
+    if min(integers) < 0:
+        raise ValueError("no integer type holds both its least and its greatest number")
+    return np.array(integers, "u8")
 
 
 class _CuPy(Library):

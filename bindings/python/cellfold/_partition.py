@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import operator
 import types
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
@@ -63,9 +64,9 @@ class Partition:
         return (self[number] for number in range(len(self)))
 
     def __getitem__(self, number: int) -> Chunk:
-        chunk = sized(c.cellfold_chunk)
+        chunk, number = sized(c.cellfold_chunk), range(len(self))[operator.index(number)]
         with self._space.turn(self._library):
-            check(c.cellfold_partition_get_chunk(self._handle.pointer, range(len(self))[number], chunk))
+            check(c.cellfold_partition_get_chunk(self._handle.pointer, number, chunk))
         owned, halo = self._array(chunk.owned, (chunk.owned_count,)), self._array(chunk.halo, (chunk.halo_count,))
         runs = (
             self._array(chunk.run_ends, (chunk.run_count,)),

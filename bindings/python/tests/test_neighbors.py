@@ -15,6 +15,8 @@ SKEWED = [[4, 0, 0], [1, 3, 0], [-1, 0.5, 5]]
         ([4, 3, 5], True, 3),
         (SKEWED, True, 3),
         (SKEWED, [True, False, True], 3),
+        (np.asfortranarray(SKEWED), np.array([False, True, True]), 3),
+        (np.array([4, 3, 5], "f4"), (True, False, True), 3),
         ([4, 3, 0], (1, 1, 0), 3),
         ([[4, 0], [1, 3]], True, 2),
     ],

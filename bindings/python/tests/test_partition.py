@@ -84,6 +84,8 @@ def test_mistakes_are_named(points):
         chunks.stream(lambda chunk, nearby: nearby, out=np.zeros(1200))
     with pytest.raises(ValueError, match="stream"):
         chunks.stream(lambda chunk, nearby: chunks.stream(print))
+    with pytest.raises(TypeError, match="slice"):
+        chunks[:1]
     with pytest.raises(IndexError):
         chunks[len(chunks)]
 

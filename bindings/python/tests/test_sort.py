@@ -28,6 +28,12 @@ def test_values_may_be_strings_or_objects():
     assert cellfold.sort([2, 1], [None, {}])[1].tolist() == [{}, None]
 
 
+def test_a_list_of_large_integers_is_not_rounded():
+    assert cellfold.sort([2**63 + 1, 1, 2**63]).tolist() == [1, 2**63, 2**63 + 1]
+    with pytest.raises(ValueError, match="keys .* no integer type"):
+        cellfold.sort([2**63, -1])
+
+
 def test_segments(place):
     keys = place.put([9, 8, 7, 6, 5, 4])
     assert place.get(cellfold.sort(keys, offsets=[1, 3, 3, 5])).tolist() == [9, 7, 8, 5, 6, 4]
