@@ -18,6 +18,7 @@ _POINTS_SIZE, _BOX_SIZE = ctypes.sizeof(c.cellfold_points), ctypes.sizeof(c.cell
 _pack_points, _make_points = struct.Struct("IIQ3Qq").pack, c.cellfold_points.from_buffer_copy
 _pack_box, _make_box = struct.Struct("I3I3d9d").pack, c.cellfold_box.from_buffer_copy
 _pack_head, _pack_lengths = struct.Struct("I3I24x").pack, struct.Struct("I3I24xd24xd24xd").pack
+_NOT_PLAIN: tuple[str, int, Any] = "", 0, ()
 _FLOAT_BYTES = {"f4": 4, "f8": 8}
 _NUMBERS, _LISTS = frozenset((float, int, np.float64)), (list, tuple)
 _ZEROS = [0, 0, 0]
@@ -29,20 +30,23 @@ class Points:
     __slots__ = ("array", "code", "count", "dimensions", "struct")
 
     def __init__(self, library: Library, name: str, value: ArrayLike, code: str | None = None) -> None:
-        given, x = library.plain(value) or ("", 0)
-        if (across := _FLOAT_BYTES.get(given)) and not code and len(shape := value.shape) == 2 and 1 < shape[1] < 4:
-            stride = shape[1] * across
-        else:
-            value, x, stride, across = _arrange(library, name, value, code)
-            given, shape = library.code(value), value.shape
-        count, dimensions = shape
+        given, x, strides = library.plain(value) or _NOT_PLAIN
+        if given not in _FLOAT_BYTES or len(strides) != 2 or not 1 < value.shape[1] < 4 or (code and code != given):
+            value = _as_rows_of_floats(library, name, value, code)
+            given, (x, strides) = library.code(value), library.layout(value)
+        (count, dimensions), (stride, across), size = value.shape, strides, _FLOAT_BYTES[given]
+        if count <= 1:
+            # The C API tells 2D from 3D by the pointers, so even none need an address.
+            x, stride, across = (x, size * dimensions, across) if count else (size, size * dimensions, size)
+        elif not (size * dimensions if across == size else size) <= abs(stride) < 2**31:
+            value = library.copy(value)  # a broadcast row, a sliding window, or rows gigabytes apart
+            x, (stride, across) = library.layout(value)
         z = x + 2 * across if dimensions == 3 else 0
         self.struct = _make_points(_pack_points(_POINTS_SIZE, SCALARS[given], count, x, x + across, z, stride))
         self.array, self.code, self.count, self.dimensions = value, given, count, dimensions
 
 
-def _arrange(library: Library, name: str, value: ArrayLike, code: str | None) -> tuple[Array, int, int, int]:
-    """An array of floats, its address, and the strides from point to point and from axis to axis."""
+def _as_rows_of_floats(library: Library, name: str, value: ArrayLike, code: str | None) -> Array:
     array = library.take(name, value)
     shape = array.shape
     if len(shape) != 2 or shape[1] not in (2, 3):
@@ -51,18 +55,7 @@ def _arrange(library: Library, name: str, value: ArrayLike, code: str | None) ->
             raise ValueError(f"{name} has shape {tuple(shape)}; give (n, 3) or (n, 2){advice}")
         array = array.reshape(0, 3)
     given = library.code(array)
-    if given not in _FLOAT_BYTES or (code and code != given):
-        array = _as_floats(library, name, array, code)
-        given = library.code(array)
-    (count, dimensions), size = array.shape, _FLOAT_BYTES[given]
-    x, (stride, across) = library.layout(array)
-    if count <= 1:
-        # The C API tells 2D from 3D by the pointers, so even none need an address.
-        return (array, x, size * dimensions, across) if count else (array, size, size * dimensions, size)
-    if not (size * dimensions if across == size else size) <= abs(stride) < 2**31:
-        array = library.copy(array)  # a broadcast row, a sliding window, or rows gigabytes apart
-        x, (stride, across) = library.layout(array)
-    return array, x, stride, across
+    return array if given in _FLOAT_BYTES and code in (None, given) else _as_floats(library, name, array, code)
 
 
 def _as_floats(library: Library, name: str, array: Array, code: str | None) -> Array:

@@ -19,7 +19,10 @@ ArrayLike: TypeAlias = Any
 
 _DLPACK_HOSTS = (1, 3)  # plain and pinned
 _NATIVE_CODES = {np.dtype(code): code for code in ("f4", "f8", "i4", "u4", "i8", "u8")}
-_first_byte: Any = ctypes.c_char.from_buffer
+# NumPy's ABI puts the data pointer right after an object's header. Reading it is eight times as fast as `array.ctypes`.
+_word_at, _DATA_OFFSET = ctypes.c_size_t.from_address, object.__basicsize__
+
+Plain: TypeAlias = tuple[str, int, Any] | None
 
 
 class Library:
@@ -77,12 +80,12 @@ class Library:
         return _NATIVE_CODES.get(dtype) or f"{dtype.kind}{dtype.itemsize}"
 
     def address(self, array: Array) -> int:
-        return plain[1] if (plain := self.plain(array)) else int(array.ctypes.data)
+        return _word_at(id(array) + _DATA_OFFSET).value if type(array) is np.ndarray else int(array.ctypes.data)
 
-    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
-        """The code and address of a packed array that needs no conversion, else None. It is a time step's shortcut."""
-        if type(value) is np.ndarray and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.carray and value.size:
-            return code, ctypes.addressof(_first_byte(value))  # three times as fast as `value.ctypes`
+    def plain(self, value: ArrayLike) -> Plain:
+        """A time step's shortcut: the code and `layout` of an array that needs no conversion, else None."""
+        if type(value) is np.ndarray and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.aligned:
+            return code, _word_at(id(value) + _DATA_OFFSET).value, value.strides
         return None
 
     def layout(self, array: Array) -> tuple[int, Any]:
@@ -131,10 +134,10 @@ class _CuPy(Library):
             raise ValueError(f"{name} is on GPU {self.gpu}, but CuPy's current device is {current}")
         return value if found is self else self._take_foreign(name, value, found)
 
-    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
+    def plain(self, value: ArrayLike) -> Plain:
         is_here = type(value) is self.module.ndarray and value.data.device_id == self.gpu == self._current_gpu()
-        if is_here and (code := _NATIVE_CODES.get(value.dtype)) and value.flags.c_contiguous and value.size:
-            return code, self.address(value)
+        if is_here and (code := _NATIVE_CODES.get(value.dtype)):
+            return code, self.address(value), value.strides
         return None
 
     def address(self, array: Array) -> int:
@@ -179,12 +182,12 @@ class _PyTorch(Library):
     def code(self, array: Array) -> str:
         return self._codes.get(array.dtype) or f"V{array.element_size()}"
 
-    def plain(self, value: ArrayLike) -> tuple[str, int] | None:
+    def plain(self, value: ArrayLike) -> Plain:
         if type(value) is not self.module.Tensor or value.device != self._device or value.layout is not self._dense:
             return None
         code = self._codes.get(value.dtype)
-        if code and code[1] in "48" and value.is_contiguous() and value.numel() and not value.is_neg():
-            return code, self.address(value)
+        if code and code[1] in "48" and not value.is_neg():
+            return code, *self.layout(value)
         return None
 
     def address(self, array: Array) -> int:

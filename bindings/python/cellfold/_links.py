@@ -1,7 +1,7 @@
 """Linked lists of indices to arrays, and back."""
 
 import ctypes
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _header as c
 from ._arguments import MAX_COUNT, flat, index_code, integer, integer_code, packed_words
@@ -60,24 +60,29 @@ def _convert_heads(library: Library, heads: Array, ends: tuple[int, int], nodes:
     return library.packed(wide, code)
 
 
+def _read_plain_links(library: Library, next: Any, heads: Any, base: int, end: int) -> c.cellfold_links | None:
+    """A time step's shortcut, for arrays of one integer type that can be read as they are."""
+    plain = library.plain(next)
+    if not plain or plain[0][0] == "f" or len(plain[2]) != 1 or not plain[2][0]:
+        return None
+    links = sized(c.cellfold_links)
+    code, links.next, (links.next_stride,) = plain
+    if heads is not None:
+        plain = library.plain(heads)
+        if not plain or plain[0] != code or len(plain[2]) != 1 or not plain[2][0] or heads.shape[0] == 0:
+            return None
+        links.heads, links.heads_stride, links.list_count = plain[1], plain[2][0], heads.shape[0]
+    links.scalar, links.count, links.end, links.index_base = SCALARS[code], next.shape[0], _end_as(code, end), base
+    return links if links.count > 1 else None
+
+
 def _read_links(
     library: Library, next: ArrayLike, heads: ArrayLike | None, base: int, end: int
 ) -> tuple[c.cellfold_links, object]:
     """The struct, and the arrays that it points to."""
     base, end = integer("base", base, 0, 1), integer("end", end, -(2**63), 2**64 - 1)
-    if (plain := library.plain(next)) and plain[0][0] != "f" and next.ndim == 1:
-        code, address = plain
-        their_code, first_head = (code, 0) if heads is None else library.plain(heads) or ("", 0)
-        if their_code == code and (heads is None or heads.ndim == 1):
-            links = sized(c.cellfold_links)
-            links.scalar, links.count, links.end, links.index_base = (
-                SCALARS[code],
-                next.shape[0],
-                _end_as(code, end),
-                base,
-            )
-            links.next, links.heads, links.list_count = address, first_head, 0 if heads is None else heads.shape[0]
-            return links, (next, heads)
+    if plain := _read_plain_links(library, next, heads, base, end):
+        return plain, (next, heads)
     next = flat(library, "next", next)
     given, code = library.code(next), integer_code(library, "next", next)
     links = sized(c.cellfold_links, scalar=SCALARS[code], count=len(next), end=_end_as(given, end), index_base=base)

@@ -43,10 +43,13 @@ class _Input:
     def __init__(self, points: Any, box: Any, periodic: Periodic, origin: Any, owned: int | None, others: Any) -> None:
         self.library = library = library_of("points", points)
         self.points = self.others = given = Points(library, "points", points)
-        sets = None if owned is None and others is None else sized(c.cellfold_neighbors_sets)
-        if sets and owned is not None:
+        if owned is None and others is None:
+            self.structs: tuple[Any, ...] = given.struct, read_box(box, periodic, origin, given.dimensions), None
+            return
+        sets = sized(c.cellfold_neighbors_sets)
+        if owned is not None:
             sets.has_owned_count, sets.owned_count = 1, integer("owned", owned, 0, given.count)
-        if sets and others is not None:
+        if others is not None:
             self.others = Points(library, "others", others)
             if self.others.code != given.code:
                 self.points = given = Points(library, "points", points, "f8")

@@ -55,7 +55,11 @@ class Workspace:
         """The handle's result: as arrays that no later call changes, or without `copy` as views."""
         if not copy:
             if not (lent := self._lent) or lent[0] is not library or lent[1] != regions:
-                views = [region and self._view(library, place, region) for place, region in enumerate(regions)]
+                kept = lent if lent and lent[0] is library else None
+                views = list(kept[2]) if kept else [None] * len(regions)
+                for place, region in enumerate(regions):
+                    if not kept or region != kept[1][place]:
+                        views[place] = region and self._view(library, place, region)
                 lent = self._lent = library, regions, views
             return lent[2]
         self._views, self._lent = {}, None
@@ -65,8 +69,9 @@ class Workspace:
     def _view(self, library: Library, place: int, region: Region) -> Array:
         if known := self._views.get(place):
             maker, longest, view = known
-            if maker is library and region[0] == longest[0] and region[1] <= longest[1] and region[2:] == longest[2:]:
-                return view if region[1] == longest[1] else view[: region[1]]
+            address, length, row, code = region
+            if maker is library and length <= longest[1] and (address, longest[1], row, code) == longest:
+                return view if length == longest[1] else view[:length]
         view = self._wrap(library, region, False)
         self._views[place] = library, region, view
         return view

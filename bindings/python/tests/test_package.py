@@ -14,6 +14,7 @@ import pytest
 import cellfold
 from cellfold import _header
 from cellfold._dlpack import GpuMemory, Memory, read_address
+from cellfold._libraries import NUMPY
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -48,7 +49,7 @@ def test_everything_public_is_typed_and_documented():
 def test_capsules_are_read_and_made():
     array = np.arange(24.0).reshape(6, 4)
     for view in (array, array[::-2, 1:], array.T):
-        assert read_address(view.__dlpack__()) == view.ctypes.data
+        assert read_address(view.__dlpack__()) == NUMPY.address(view) == view.ctypes.data
     offered = GpuMemory(Memory(4096, (5, 3), "i4", None, True), 7)
     assert offered.__dlpack_device__() == (2, 7) and read_address(offered.__dlpack__(stream=1)) == 4096
 
