@@ -1,6 +1,6 @@
 //! The vector instructions that the CPU back end uses.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, prelude::*};
 use std::sync::OnceLock;
 
 /// The best level that this processor has, for `fearless_simd::dispatch!`. `CELLFOLD_SIMD=avx2` or `baseline` lowers
@@ -42,18 +42,6 @@ pub fn prefetch_for_write<T>(address: *const T) {
     }
 }
 
-/// As [`prefetch`], and takes the line from any other core that has read it.
-#[inline(always)]
-pub fn prefetch_to_write<T>(address: *const T) {
-    // SAFETY: a hint, which neither reads nor faults. x86-64 processors that lack it take it for a no-op.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-}
-
 /// A `memcpy` for one task's part of a copy that is far larger than the cache. `memcpy` itself would go by the size of
 /// the part, and read each line before it writes it.
 ///
@@ -81,4 +69,43 @@ pub unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
         }
         std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
     }
+}
+
+/// Moves the lanes whose bits are set to the front. What follows them is unspecified.
+#[inline(always)]
+pub fn compress<S: Simd>(simd: S, values: S::u32s, bits: u64) -> S::u32s {
+    // The portable form would turn the bits into lanes and back, and clear the rest.
+    #[cfg(target_arch = "x86_64")]
+    if let Level::Avx2(avx2) = simd.level() {
+        let packed = avx2::compress(avx2, SimdBase::from_slice(avx2, values.as_slice()), bits as u8);
+        return S::u32s::from_slice(simd, packed.as_slice());
+    }
+    values.compress(S::mask32s::from_bitmask(simd, bits))
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use fearless_simd::{Avx2, prelude::*, u32x8};
+
+    #[repr(align(32))]
+    struct Orders([[u32; 8]; 256]);
+
+    /// For each byte, the places of its set bits.
+    static ORDERS: Orders = {
+        let (mut orders, mut at) = ([[0; 8]; 256], 0_usize);
+        while at < 256 * 8 {
+            let (byte, bit) = (at / 8, at % 8);
+            orders[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
+            at += 1;
+        }
+        Orders(orders)
+    };
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub fn compress(avx2: Avx2, values: u32x8<Avx2>, bits: u8) -> u32x8<Avx2> {
+            let order = u32x8::load_array_ref(avx2, &ORDERS.0[usize::from(bits)]);
+            std::arch::x86_64::_mm256_permutevar8x32_epi32(values.into(), order.into()).simd_into(avx2)
+        }
+    );
 }

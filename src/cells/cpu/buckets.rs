@@ -1,6 +1,6 @@
 //! The second step of a large build: each bucket sorts the entries that the tiles made for it.
 
-use super::counting::{advance, counts_to_starts, for_each_unrolled};
+use super::counting::{advance, counts_to_starts, for_each_unrolled, place};
 use super::plan::HALF_BITS;
 use super::tiles::Tiles;
 use crate::runtime::{Executor, SharedSlice, simd};
@@ -37,18 +37,21 @@ fn sort_bucket(tiles: &Tiles, bucket: usize, base: u32, first: u32, ends: &mut [
         for_each_unrolled(run, |at, entry| {
             if at % 8 == 0 {
                 simd::prefetch(next.as_ptr().wrapping_add(at));
-                simd::prefetch_to_write(index.as_ptr().wrapping_add(counted + at));
+                simd::prefetch_for_write(index.as_ptr().wrapping_add(counted + at));
             }
             ends[(entry >> HALF_BITS) as usize] += 1;
         });
         counted += run.len();
     }
+    assert_eq!(counted, index.len());
     counts_to_starts(ends, first);
+    let by_rank = index.as_mut_ptr().wrapping_sub(first as usize);
     for tile in 0..plan.tiles {
         let first_point = (tile * plan.tile) as u32 + base;
-        for_each_unrolled(tiles.run(tile, bucket), |_, entry| {
-            let rank = advance(&mut ends[(entry >> HALF_BITS) as usize]) - first as usize;
-            index[rank] = first_point + u32::from(entry as u16);
-        });
+        // SAFETY: counting has checked the slots, and their ranks from `first` on are those of the index.
+        unsafe {
+            let rank = |_, entry: u32| advance(ends.get_unchecked_mut((entry >> HALF_BITS) as usize));
+            place(tiles.run(tile, bucket), rank, |_, entry| first_point + u32::from(entry as u16), by_rank);
+        }
     }
 }

@@ -9,7 +9,40 @@ pub fn sort(slots: &[u32], base: u32, ends: &mut [u32], index: &mut [u32]) {
     ends.fill(0);
     for_each_unrolled(slots, |_, slot| ends[slot as usize] += 1);
     counts_to_starts(ends, base);
-    for_each_unrolled(slots, |at, slot| index[advance(&mut ends[slot as usize]) - base as usize] = at as u32 + base);
+    assert_eq!(index.len(), slots.len());
+    // SAFETY: counting has checked the slots, and their ranks from `base` on are those of the index.
+    unsafe {
+        let rank = |_, slot: u32| advance(ends.get_unchecked_mut(slot as usize));
+        place(slots, rank, |at, _| at as u32 + base, index.as_mut_ptr().wrapping_sub(base as usize));
+    }
+}
+
+/// Writes `value(position, word)` to `to[rank(position, word)]` for each word.
+///
+/// A group's ranks are all taken before its values are written. Many virtual machines make a read wait for the addresses
+/// of earlier writes, and writes miss the cache one at a time where prefetches do so together.
+///
+/// # Safety
+/// Every rank is a place that may be written.
+#[inline(always)]
+pub unsafe fn place(
+    words: &[u32],
+    mut rank: impl FnMut(usize, u32) -> usize,
+    value: impl Fn(usize, u32) -> u32,
+    to: *mut u32,
+) {
+    let (groups, rest) = words.as_chunks::<8>();
+    // SAFETY: the caller's promise.
+    let write = |rank: usize, at: usize, word: u32| unsafe { to.wrapping_add(rank).write(value(at, word)) };
+    for (group, words) in groups.iter().enumerate() {
+        let mut ranks = words.map(|word| word as usize);
+        for (at, taken) in ranks.iter_mut().enumerate() {
+            *taken = rank(8 * group + at, *taken as u32);
+            simd::prefetch_for_write(to.wrapping_add(*taken));
+        }
+        ranks.into_iter().enumerate().for_each(|(at, rank)| write(rank, 8 * group + at, words[at]));
+    }
+    (8 * groups.len()..).zip(rest).for_each(|(at, &word)| write(rank(at, word), at, word));
 }
 
 /// Takes the next place from a cursor.

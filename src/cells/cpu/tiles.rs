@@ -1,6 +1,6 @@
 //! The first step of a large build: each tile groups its points by bucket, in order.
 
-use super::counting::{advance, for_each_unrolled};
+use super::counting::{advance, for_each_unrolled, place};
 use super::plan::{BucketWidth, HALF_BITS, Plan};
 use super::slots::SlotSource;
 use crate::geometry::batch::LANES;
@@ -75,19 +75,18 @@ impl Tile<'_> {
         self.slots[self.count..self.count.next_multiple_of(LANES)].fill(TAKEN);
         let (crowded, crowded_count) = self.crowded_buckets(S::u32s::LEN);
         let (mut picked, mut filled) = ([[0; 2]; MOST_CROWDED], 0);
-        for (run, &bucket) in picked.iter_mut().zip(&crowded[..crowded_count]) {
-            let end = self.pick_bucket(simd, bucket, filled);
-            (*run, filled) = ([filled as u32, end as u32], end);
+        for (number, &bucket) in crowded[..crowded_count].iter().enumerate() {
+            let end = match number + 1 == crowded_count {
+                true => self.pick_bucket::<S, true>(simd, bucket, filled, spare),
+                false => self.pick_bucket::<S, false>(simd, bucket, filled, spare),
+            };
+            (picked[number], filled) = ([filled as u32, end as u32], end);
         }
         if filled == 0 {
             scatter(&self.slots[..self.count], |at, slot| (at, slot), self.width, 0, self.entries, self.runs);
         } else {
-            let left = &mut spare[..self.count - filled + LANES];
-            if filled < self.count {
-                self.pick_left(simd, left);
-            }
             let point = |_, at: u32| (at as usize, self.slots[at as usize]);
-            scatter(&left[..self.count - filled], point, self.width, filled, self.entries, self.runs);
+            scatter(&spare[..self.count - filled], point, self.width, filled, self.entries, self.runs);
         }
         for (run, &bucket) in picked.into_iter().zip(&crowded[..crowded_count]) {
             self.runs[bucket as usize] = run;
@@ -109,35 +108,37 @@ impl Tile<'_> {
         (crowded, if 4 * covered >= 3 * SAMPLES { found } else { 0 })
     }
 
-    /// Appends the bucket's entries to the first `filled`, and gives their end.
+    /// Appends the bucket's entries to the first `filled`, and gives their end. The `LAST` pass also lists in `left` the
+    /// places of the points that still have no entry.
     #[inline(always)]
-    fn pick_bucket<S: Simd>(&mut self, simd: S, bucket: u32, mut filled: usize) -> usize {
-        let (first, width) = (bucket * self.width.slots, self.width.slots);
+    fn pick_bucket<S: Simd, const LAST: bool>(
+        &mut self,
+        simd: S,
+        bucket: u32,
+        mut filled: usize,
+        left: &mut [u32],
+    ) -> usize {
+        let (first, width, lanes) = (bucket * self.width.slots, self.width.slots, S::u32s::LEN);
         let (mut at, taken) = (S::u32s::from_fn(simd, |lane| lane as u32), S::u32s::splat(simd, TAKEN));
-        let entries = &mut *self.entries;
-        for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact_mut(S::u32s::LEN) {
+        let (entries, mut left_count) = (&mut *self.entries, 0);
+        for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact_mut(lanes) {
             let slots = S::u32s::from_slice(simd, vector);
             let within = slots - first;
             let chosen = within.simd_lt(width);
-            simd::prefetch_to_write(entries.as_ptr().wrapping_add(filled + WRITE_AHEAD));
-            (within << HALF_BITS | at).compress(chosen).store_slice(&mut entries[filled..filled + S::u32s::LEN]);
-            chosen.select(taken, slots).store_slice(vector);
-            filled += chosen.to_bitmask().count_ones() as usize;
-            at += S::u32s::LEN as u32;
+            let bits = chosen.to_bitmask();
+            simd::prefetch_for_write(entries.as_ptr().wrapping_add(filled + WRITE_AHEAD));
+            simd::compress(simd, within << HALF_BITS | at, bits).store_slice(&mut entries[filled..filled + lanes]);
+            filled += bits.count_ones() as usize;
+            if LAST {
+                let others = slots.simd_ne(TAKEN).to_bitmask() ^ bits;
+                simd::compress(simd, at, others).store_slice(&mut left[left_count..left_count + lanes]);
+                left_count += others.count_ones() as usize;
+            } else {
+                chosen.select(taken, slots).store_slice(vector);
+            }
+            at += lanes as u32;
         }
         filled
-    }
-
-    /// Lists the places of the points that have no entry yet.
-    #[inline(always)]
-    fn pick_left<S: Simd>(&self, simd: S, left: &mut [u32]) {
-        let (mut at, mut filled) = (S::u32s::from_fn(simd, |lane| lane as u32), 0);
-        for vector in self.slots[..self.count.next_multiple_of(LANES)].chunks_exact(S::u32s::LEN) {
-            let chosen = S::u32s::from_slice(simd, vector).simd_ne(TAKEN);
-            at.compress(chosen).store_slice(&mut left[filled..filled + S::u32s::LEN]);
-            filled += chosen.to_bitmask().count_ones() as usize;
-            at += S::u32s::LEN as u32;
-        }
     }
 }
 
@@ -154,15 +155,19 @@ fn scatter(
     runs.fill([0; 2]);
     for_each_unrolled(items, |item, word| {
         if item % 8 == 0 {
-            simd::prefetch_to_write(entries.as_ptr().wrapping_add(first + item));
+            simd::prefetch_for_write(entries.as_ptr().wrapping_add(first + item));
         }
         runs[width.bucket_of(point(item, word).1)][1] += 1;
     });
     runs.iter_mut().fold(first as u32, |begin, run| begin + std::mem::replace(run, [begin; 2])[1]);
-    for_each_unrolled(items, |item, word| {
+    let entry = |item, word| {
         let (at, slot) = point(item, word);
-        let bucket = width.bucket_of(slot);
-        let within = slot - bucket as u32 * width.slots;
-        entries[advance(&mut runs[bucket][1])] = within << HALF_BITS | at as u32;
-    });
+        (slot - width.bucket_of(slot) as u32 * width.slots) << HALF_BITS | at as u32
+    };
+    assert!(first + items.len() <= entries.len());
+    // SAFETY: the items were counted by these buckets, and there is room for them all.
+    unsafe {
+        let rank = |item, word| advance(&mut runs.get_unchecked_mut(width.bucket_of(point(item, word).1))[1]);
+        place(items, rank, entry, entries.as_mut_ptr());
+    }
 }

@@ -1,10 +1,11 @@
 //! The particles that may be near a group of rows, in units of the radius and relative to the group's middle.
 
 use super::notes::{Chunk, Stretch};
-use super::scan::{Columns, STEP, compress};
+use super::scan::{Columns, STEP};
 use super::sites::{Run, Sites, Strip};
 use crate::geometry::dot;
 use crate::neighbors::memory::Allowance;
+use crate::runtime::simd::compress;
 use crate::runtime::{Buffer, Result, checked_count, error};
 use fearless_simd::prelude::*;
 use std::array::from_fn;

@@ -1,5 +1,6 @@
 //! The inner loops: a few rows against all their candidates, and a row's hits picked out by its mask.
 
+use crate::runtime::simd::compress;
 use fearless_simd::prelude::*;
 
 /// The rows that share each load of candidates.
@@ -92,11 +93,22 @@ pub fn scan<S: Simd, const HALF: bool>(
 /// Packs the `values` whose bits are set into the start of `to`, and gives their number. It may overwrite the rest.
 #[inline(always)]
 pub fn pick<S: Simd>(simd: S, values: &[Step<u32>], mask: &[u64], to: &mut [u32]) -> usize {
-    let (bits, mut count): (&[u16], _) = (bytemuck::cast_slice(mask), 0);
+    let ((groups, rest), mut count) = (values.as_chunks::<{ 64 / STEP }>(), 0);
     assert!(to.len() >= STEP * values.len());
-    for (values, &bits) in values.iter().zip(bits) {
-        // SAFETY: each step before this one added at most `STEP`.
-        count += pick_step(simd, values, bits, unsafe { &mut *to.as_mut_ptr().add(count).cast() });
+    // SAFETY: each step before this one added at most `STEP`.
+    let mut room = |count: usize| unsafe { &mut *to.as_mut_ptr().add(count).cast() };
+    // Many virtual machines make a read wait for the addresses of earlier writes, so the next word is read early.
+    let mut later = mask.iter().copied();
+    let mut word = later.next().unwrap_or(0);
+    for steps in groups {
+        let bits = std::mem::replace(&mut word, later.next().unwrap_or(0));
+        for (step, values) in steps.iter().enumerate() {
+            count += pick_step(simd, values, (bits >> (STEP * step)) as u16, room(count));
+        }
+    }
+    for values in rest {
+        count += pick_step(simd, values, word as u16, room(count));
+        word >>= STEP;
     }
     count
 }
@@ -111,43 +123,4 @@ pub fn pick_step<S: Simd>(simd: S, values: &Step<u32>, bits: u16, to: &mut Step<
         count += bits.count_ones() as usize;
     }
     count
-}
-
-/// Moves the lanes whose bits are set to the front. What follows them is unspecified.
-#[inline(always)]
-pub fn compress<S: Simd>(simd: S, values: S::u32s, bits: u64) -> S::u32s {
-    // The portable form would turn the bits into lanes and back, and clear the rest.
-    #[cfg(target_arch = "x86_64")]
-    if let fearless_simd::Level::Avx2(avx2) = simd.level() {
-        let packed = avx2::compress(avx2, SimdBase::from_slice(avx2, values.as_slice()), bits as u8);
-        return S::u32s::from_slice(simd, packed.as_slice());
-    }
-    values.compress(S::mask32s::from_bitmask(simd, bits))
-}
-
-#[cfg(target_arch = "x86_64")]
-mod avx2 {
-    use fearless_simd::{Avx2, prelude::*, u32x8};
-
-    #[repr(align(32))]
-    struct Orders([[u32; 8]; 256]);
-
-    /// For each byte, the places of its set bits.
-    static ORDERS: Orders = {
-        let (mut orders, mut at) = ([[0; 8]; 256], 0_usize);
-        while at < 256 * 8 {
-            let (byte, bit) = (at / 8, at % 8);
-            orders[byte][(byte & ((1 << bit) - 1)).count_ones() as usize] = bit as u32;
-            at += 1;
-        }
-        Orders(orders)
-    };
-
-    fearless_simd::kernel!(
-        #[inline(always)]
-        pub fn compress(avx2: Avx2, values: u32x8<Avx2>, bits: u8) -> u32x8<Avx2> {
-            let order = u32x8::load_array_ref(avx2, &ORDERS.0[usize::from(bits)]);
-            std::arch::x86_64::_mm256_permutevar8x32_epi32(values.into(), order.into()).simd_into(avx2)
-        }
-    );
 }
