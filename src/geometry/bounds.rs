@@ -1,7 +1,7 @@
 //! The extent of points in host memory.
 
-use super::batch::{Batch, are_cartesian, batches, dot_lanes};
-use super::{Points, Real};
+use super::batch::{AHEAD, Batch, are_cartesian, batches, dot_lanes};
+use super::{Points, Real, Scalar};
 use crate::runtime::{Executor, simd};
 use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;
@@ -33,8 +33,12 @@ impl Bounds {
 
     #[inline(always)]
     fn of_range<S: Simd, T: Real>(simd: S, points: &Points, range: Range<usize>, normals: &[[f64; 3]; 3]) -> Self {
-        let mut batch = Batch::default();
         let cartesian = are_cartesian(normals);
+        if let Some(triples) = (cartesian && T::SCALAR == Scalar::F32).then(|| points.triples(range.clone())).flatten()
+        {
+            return Self::of_triples(simd, triples);
+        }
+        let mut batch = Batch::default();
         let mut low = [S::f64s::splat(simd, f64::INFINITY); 3];
         let mut high = [S::f64s::splat(simd, f64::NEG_INFINITY); 3];
         for range in batches(range) {
@@ -50,6 +54,32 @@ impl Bounds {
             }
         }
         Self { low: low.map(|lanes| lanes.reduce_min()), high: high.map(|lanes| lanes.reduce_max()) }
+    }
+
+    /// Three vectors hold whole points, so each of their lanes keeps to one axis.
+    #[inline(always)]
+    fn of_triples<S: Simd>(simd: S, triples: &[[f32; 3]]) -> Self {
+        let (lanes, mut all) = (S::f32s::LEN, Self::EMPTY);
+        let mut low = [S::f32s::splat(simd, f32::INFINITY); 3];
+        let mut high = [S::f32s::splat(simd, f32::NEG_INFINITY); 3];
+        let mut groups = triples.as_flattened().chunks_exact(3 * lanes);
+        for group in &mut groups {
+            for vector in 0..3 {
+                simd::prefetch(group.as_ptr().wrapping_add(3 * AHEAD + vector * lanes));
+                let given = S::f32s::from_slice(simd, &group[vector * lanes..][..lanes]);
+                low[vector] = given.simd_lt(low[vector]).select(given, low[vector]);
+                high[vector] = given.simd_gt(high[vector]).select(given, high[vector]);
+            }
+        }
+        let mut include = |at: usize, low: f32, high: f32| {
+            all.low[at % 3] = all.low[at % 3].min(low.into());
+            all.high[at % 3] = all.high[at % 3].max(high.into());
+        };
+        for at in 0..3 * lanes {
+            include(at, low[at / lanes].as_slice()[at % lanes], high[at / lanes].as_slice()[at % lanes]);
+        }
+        groups.remainder().iter().enumerate().for_each(|(at, &given)| include(at, given, given));
+        all
     }
 
     pub fn join(self, other: Self) -> Self {

@@ -14,16 +14,17 @@ pub struct Classifier<'a> {
     halos: &'a Halos,
     summaries: [[u32; 2]; BATCH],
     parts: [u32; BATCH],
-    /// The particles in a zone that has claims, and where those of their leaves begin and end.
+    /// The particles in a zone that has claims, their exact cells, and where their leaves' claims begin and end.
     near_edge: [u32; BATCH],
+    cells: [[u32; 4]; BATCH],
     claims: [[u32; 2]; BATCH],
     entries: Vec<Entry>,
 }
 
 impl<'a> Classifier<'a> {
     pub fn new(halos: &'a Halos) -> Self {
-        let (words, pairs) = ([0; BATCH], [[0; 2]; BATCH]);
-        Self { halos, summaries: pairs, parts: words, near_edge: words, claims: pairs, entries: Vec::new() }
+        let (words, pairs, cells) = ([0; BATCH], [[0; 2]; BATCH], [[0; 4]; BATCH]);
+        Self { halos, summaries: pairs, parts: words, near_edge: words, cells, claims: pairs, entries: Vec::new() }
     }
 
     /// Each particle's part, and an entry for each group that needs one, ascending by particle and then by group.
@@ -67,15 +68,15 @@ impl<'a> Classifier<'a> {
     #[inline(always)]
     fn find_groups<S: Simd>(&mut self, simd: S, batch: &Located, near_edge: usize) {
         let (Halos { claims, claims_of_node, .. }, near_edge) = (self.halos, &self.near_edge[..near_edge]);
-        for (ends, &at) in self.claims.iter_mut().zip(near_edge) {
+        for ((ends, cell), &at) in self.claims.iter_mut().zip(&mut self.cells).zip(near_edge) {
             *ends = claims_of_node[batch.node(at as usize % BATCH)];
             prefetch(claims.as_ptr().wrapping_add(ends[0] as usize));
             prefetch(claims.as_ptr().wrapping_add(ends[1] as usize).wrapping_byte_sub(1));
+            cell[..3].copy_from_slice(&batch.exact_cell(at as usize % BATCH));
         }
         self.entries.clear();
-        for (&[first, end], &at) in self.claims.iter().zip(near_edge) {
-            let ([x, y, z], mut last) = (batch.exact_cell(at as usize % BATCH), u32::MAX);
-            let cell = u32x4::load_array(simd, [x, y, z, 0]);
+        for ((&[first, end], cell), &at) in self.claims.iter().zip(&self.cells).zip(near_edge) {
+            let (cell, mut last) = (u32x4::load_array_ref(simd, cell), u32::MAX);
             for claims in claims[first as usize..end as usize].chunks(64) {
                 let mut holding = 0_u64;
                 for claim in claims.iter().rev() {

@@ -3,7 +3,7 @@
 use super::classify::Classifier;
 use super::halos::{Halos, NOBODY};
 use super::host::HostPoints;
-use super::layout::Entries;
+use super::layout::{AHEAD, Entries};
 use super::locate::{Located, Locator};
 use super::tree::Tree;
 use super::{Backend, changed_meanwhile, spans};
@@ -12,8 +12,6 @@ use std::ops::Range;
 
 /// The points that are worth waking a thread for.
 const GRAIN: usize = 1 << 15;
-/// How far beyond a chunk's cursor the order is prefetched. The processor follows only a few such streams by itself.
-const AHEAD: usize = 24;
 
 pub struct OnCpu<'a> {
     executor: &'a Executor,

@@ -11,6 +11,8 @@ use std::ops::Range;
 
 /// The halo entries that are worth waking a thread for.
 const GRAIN: usize = 1 << 15;
+/// How far beyond a cursor its array is prefetched. The processor follows only a few such streams by itself.
+pub const AHEAD: usize = 24;
 /// The entries in two huge pages, which are quick to touch and to free.
 const LARGEST_BLOCK: usize = 1 << 19;
 
@@ -193,6 +195,7 @@ impl Layout {
             for list in lists_of(task) {
                 for entry in list.entries() {
                     let cursor = &mut cursors[entry.group as usize];
+                    halo.prefetch(*cursor + AHEAD);
                     // SAFETY: each task has the places that it counted above.
                     unsafe { halo.write(*cursor, list.first as u64 + u64::from(entry.particle)) };
                     *cursor += 1;
