@@ -96,6 +96,16 @@ TEST(neighbors_refuse_bad_input) {
         check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
         job.input.positions[7][1] = 4.0 * ((1 << 30) - 100);
         check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
+        job.input.positions[8][1] = INFINITY;
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
+        job.input.positions[8][1] = 0, job.input.positions[7][1] = 1e18;
+        orthogonal_box(&job.input, 4, 1e11, 4, 1);
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "point 7");
+        orthogonal_box(&job.input, 4, 1e13, 4, 1);
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "over 2^40 times");
+        orthogonal_box(&job.input, 4, 1e-30, 4, 1);
+        check_refused(context, job, CELLFOLD_ERROR_LIMIT, "height 1e-30");
+        orthogonal_box(&job.input, 4, 4, 4, 1);
         job.input.positions[7][1] = NAN;
         check_refused(context, job, CELLFOLD_ERROR_DATA, "point 7");
         job.two_sets = 1, job.others = count - 5;

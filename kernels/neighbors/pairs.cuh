@@ -83,18 +83,21 @@ __device__ inline void for_each_image(const NeighborsJob &job, u32 own, u32 othe
     }
 }
 
-// Whether a position is finite, and not too many boxes away.
-__device__ inline bool is_placeable(const Setting &box, const Vector &position) {
+// Whether a position is finite, and not too many boxes away. Where `spread` is given, nor too many cells.
+__device__ inline bool is_placeable(const Setting &box, const Vector &position, const double *spread = nullptr) {
     Vector inside;
     bool good = true;
     FOR_AXES (a) inside.part[a] = position.part[a] - box.origin[a], good &= isfinite(position.part[a]);
-    FOR_AXES (a) good &= !box.periodic[a] || fabs(cellfold_dot_(box.duals[a], inside.part)) <= MAX_IMAGE;
+    FOR_AXES (a) {
+        const double most = spread ? fmin(double(MAX_IMAGE), double(MAX_CELLS_AWAY) * spread[a]) : MAX_IMAGE;
+        good &= !box.periodic[a] || fabs(cellfold_dot_(box.duals[a], inside.part)) <= most;
+    }
     return good;
 }
 
 // Reports a particle that is not, in the numbering of its own set.
 __device__ inline bool check_particle(const NeighborsJob &job, u32 particle, const Vector &position) {
-    const bool good = is_placeable(job.setting, position);
+    const bool good = is_placeable(job.setting, position, job.spread);
     if (!good) {
         const u32 points = job.given[0].count;
         if (particle < points) report_bad_point(job.faults, NEIGHBORS_BAD_POINT, particle, position.part);

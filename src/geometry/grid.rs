@@ -63,7 +63,7 @@ impl Grid {
                 ensure!(
                     axis.cells > 0 || axis.height <= MAX_AXIS_CELLS as f64 * width,
                     Limit,
-                    "the box's height {:e} on axis {index} is over 2^40 times the width {width}; check the units, or give a zero vector",
+                    "the box's height {:e} on axis {index} is over 2^40 times the width {width:?}; check the units, or give a zero vector",
                     axis.height
                 );
                 axis.lay_cells(width);
@@ -71,14 +71,14 @@ impl Grid {
             ensure!(
                 axis.periodic == 0 || width <= MAX_WIDTH_IN_BOXES * axis.height,
                 Limit,
-                "the width {width} is over {MAX_WIDTH_IN_BOXES} times the periodic box's height {} on axis {index}; \
+                "the width {width:?} is over {MAX_WIDTH_IN_BOXES} times the periodic box's height {:?} on axis {index}; \
                  check the units",
                 axis.height
             );
             ensure!(
                 axis.periodic == 0 || axis.reach <= MAX_WIDTH_IN_CELLS,
                 Limit,
-                "the width {width} spans over {MAX_WIDTH_IN_CELLS} cells of periodic axis {index}; check the units"
+                "the width {width:?} spans over {MAX_WIDTH_IN_CELLS} cells of periodic axis {index}; check the units"
             );
         }
         Ok(grid)

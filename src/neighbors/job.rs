@@ -13,6 +13,8 @@ pub const NEIGHBORS_LONG_ROW: u32 = 4;
 /// 2^30 - 4096: leaves room in an i32 for the difference of two particles' images, for their jumps, and for the boxes
 /// that a cutoff spans.
 pub const MAX_IMAGE: i32 = 1_073_737_728;
+/// 2^52: how many cells away a cell list can still place a particle.
+pub const MAX_CELLS_AWAY: u64 = 4_503_599_627_370_496;
 /// The most boxes that a particle may be moved by while a list is kept.
 pub const MAX_JUMP: u32 = 1024;
 /// 2^29, the most that one warp sorts.

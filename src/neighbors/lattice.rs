@@ -1,9 +1,9 @@
 //! The periodic part of a box, which is all that pairs depend on, and how it changes between steps.
 
-use super::job::{MAX_JUMP, Setting};
+use super::job::{MAX_CELLS_AWAY, MAX_JUMP, Setting};
 use super::{MARGIN, Plan, Shape};
 use crate::geometry::bounds::Bounds;
-use crate::geometry::{Frame, SimulationBox, dot};
+use crate::geometry::{Frame, Grid, SimulationBox, dot};
 use crate::runtime::Result;
 use std::array::from_fn;
 use std::f64::consts::PI;
@@ -22,16 +22,27 @@ pub struct Lattice {
 }
 
 impl Lattice {
-    pub fn new(given: &SimulationBox, dimensions: usize) -> Result<Self> {
+    /// The limits of a cell list for `radius` apply, also to a search that needs none.
+    pub fn new(given: &SimulationBox, dimensions: usize, radius: f64) -> Result<Self> {
         let axes = Frame::new(given, dimensions)?.axes;
         let periodic = axes.map(|axis| axis.periodic == 1);
         let vectors = from_fn(|axis| if periodic[axis] { axes[axis].vector } else { [0.0; 3] });
         let origin = from_fn(|part| if part < dimensions { given.origin[part] } else { 0.0 });
         let fitted = SimulationBox { origin, vectors, periodic };
-        let normals = Frame::new(&fitted, dimensions)?.axes.map(|axis| axis.normal);
+        let frame = Frame::new(&fitted, dimensions)?;
+        let normals = Grid::over(&frame, radius * (1.0 + MARGIN), None)?.axes.map(|axis| axis.normal);
         let basis: [_; 3] = from_fn(|axis| if periodic[axis] { vectors[axis] } else { normals[axis] });
         let duals = from_fn(|axis| normals[axis].map(|part| part / dot(normals[axis], basis[axis])));
         Ok(Self { fitted, normals, basis, duals })
+    }
+
+    /// Whether a position is finite, and within the boxes and the cells that can be counted.
+    pub fn can_place(&self, position: [f64; 3], radius: f64) -> bool {
+        let (offset, spread) = (from_fn(|part| position[part] - self.fitted.origin[part]), self.spread(radius));
+        let most_boxes = |axis: usize| f64::from(MAX_IMAGE).min(MAX_CELLS_AWAY as f64 * spread[axis]);
+        let is_near =
+            |axis: usize| !self.fitted.periodic[axis] || dot(self.duals[axis], offset).abs() < most_boxes(axis);
+        (0..3).all(|axis| position[axis].is_finite() && is_near(axis))
     }
 
     #[inline(always)]

@@ -149,7 +149,7 @@ impl Plan {
         }
         let shape =
             Shape { rows: rows as usize, points: count, others: others.map(|set| set.count()), scalar, dimensions };
-        Ok(Self { options: *options, shape, lattice: Lattice::new(simulation_box, dimensions)? })
+        Ok(Self { options: *options, shape, lattice: Lattice::new(simulation_box, dimensions, options.radius())? })
     }
 
     /// How many entries images alone are sure to give, for particles within `bounds`.

@@ -21,7 +21,7 @@ use super::{Input, Options, Outputs, Plan};
 use crate::cells::{self, CellList};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
-use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error};
+use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error, no_host_memory};
 use entries::Entries;
 use notes::Notes;
 use rows::{Scratch, Task};
@@ -155,7 +155,7 @@ impl Builder {
         let points =
             unsafe { Points::new(context, T::SCALAR, given.len() as u64, axes, size_of::<[T; 3]>() as isize) }?;
         self.cells.build(&points, &lattice.fitted).map_err(|cause| {
-            let bad = given.iter().position(|&point| !widen(point).iter().all(|part| part.is_finite()));
+            let bad = given.iter().position(|&point| !lattice.can_place(widen(point), options.radius()));
             bad.map_or(cause, |number| bad_particle(plan, number, widen(given[number])))
         })?;
         let sites = Sites::new(executor, plan, given, &self.cells, &mut self.sites)?;
@@ -171,6 +171,8 @@ impl Builder {
         census::check(&sites, &allowance, entry_bytes)?;
 
         let workers = executor.threads_for(given.len(), ROW_GRAIN);
+        let more = workers.saturating_sub(self.workers.len());
+        self.workers.try_reserve_exact(more).map_err(|_| no_host_memory(workers * size_of::<Scratch>()))?;
         self.workers.resize_with(workers.max(self.workers.len()), || Mutex::new(Scratch::new()));
         let (tasks, scratch) = (given.len().div_ceil(TASK), &self.workers[..workers]);
         let task = |number: usize| Task { sites: &sites, allowance: &allowance, number };
