@@ -111,7 +111,7 @@ impl Staging {
     fn pieces(&mut self, gpu: &Gpu, count: usize, columns: &[Column]) -> Result<impl Iterator<Item = Piece>> {
         gpu.refuse_capture("wait")?;
         let item_bytes = columns.iter().map(|column| column.item_bytes).sum::<usize>();
-        let step = (PIECE_BYTES / item_bytes.max(1)).min(count).max(1);
+        let step = (PIECE_BYTES / item_bytes.max(1)).max(1).min(count);
         let part_bytes = move |column: &Column| (step * column.item_bytes).next_multiple_of(CACHE_LINE);
         let needed = columns.iter().map(part_bytes).sum::<usize>();
         if needed > self.half_bytes {
@@ -121,7 +121,7 @@ impl Staging {
             (self.pinned, self.half_bytes) = (gpu.allocate_pinned(2 * roomy)?, roomy);
         }
         let halves = [self.pinned, self.pinned.wrapping_add(self.half_bytes)].into_iter().cycle();
-        Ok((0..count).step_by(step).zip(halves).map(move |(first, mut free)| {
+        Ok((0..count).step_by(step.max(1)).zip(halves).map(move |(first, mut free)| {
             let parts = columns.iter().map(|column| {
                 let part = Column { first: free, ..*column };
                 free = free.wrapping_add(part_bytes(column));
