@@ -1,2 +1,2 @@
-WATCH_ALLOCATOR := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=mmap
+WATCH_ALLOCATOR := $(addprefix -Xlinker --wrap=,malloc calloc realloc posix_memalign free mmap munmap dlsym)
 build/c-tests/c: EXTRA_LIBS += $(WATCH_ALLOCATOR)
