@@ -145,7 +145,7 @@ mod tests {
             let mut list = NeighborList::new(&context, options).unwrap();
             let input = Input { points, others: None, owned_count: None, simulation_box };
             list.build(&input).unwrap();
-            let (plan, pairs) = (list.plan(&input).unwrap(), list.view().entries as f64);
+            let (plan, pairs) = (Plan::new(&options, &input).unwrap(), list.view().entries.unwrap() as f64);
 
             let (mut cells, mut storage, mut sure) = (Builder::new(&context, 1.0).unwrap().cells, Storage::new(), 0.0);
             cells.build(&points, &plan.lattice.fitted).unwrap();
