@@ -315,7 +315,7 @@ static void create_partition(session *s, subject *it) {
     const uint32_t method = pick(s, 3);
     cellfold_partition_options options = {or_bad_size(s, sizeof options), .array_bytes = 8};
     options.method = or_unknown(s, method == CELLFOLD_PARTITION_GPU && !s->on_gpu ? CELLFOLD_PARTITION_CPU : method);
-    it->most = s->is_tame ? 1000 + 4 * s->largest_count : pick_count(s);
+    it->most = s->is_tame ? (1000 + 4 * s->largest_count) >> pick(s, 2) : pick_count(s);
     options.max_particles = or_too_many(s, it->most);
     if (pick(s, 3) == 2)
         options.max_bytes = or_too_many(s, 4096 + 100 * it->most), options.scratch_bytes = or_unknown(s, 0);

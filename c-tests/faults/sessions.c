@@ -72,10 +72,8 @@ static void take_growing_steps(session *s) {
     take_step(s, s->kind, 0, WORK);
 }
 
-/* The curve's tables for the GPU, and a partition's tree, are larger than other bookkeeping. */
-static size_t least_buffer_bytes(int kind) {
-    return BUFFER_BYTES * (kind == KIND_partition ? 32 : kind == KIND_hilbert && on_gpu() ? 8 : 1);
-}
+/* The curve's tables for the GPU have a fixed size, but are larger than other bookkeeping. */
+static size_t least_buffer_bytes(int kind) { return BUFFER_BYTES * (kind == KIND_hilbert && on_gpu() ? 8 : 1); }
 
 static void check_failing_buffers(cellfold_context *context, int kind) {
     const double start = seconds_now();

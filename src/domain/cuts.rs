@@ -6,7 +6,7 @@ use super::weights::Loads;
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Frame, Points, Scalar};
 use crate::partition::{Leaf, NOBODY, Space, Tree, cut};
-use crate::runtime::{Context, Result, ensure};
+use crate::runtime::{Context, Result, ensure, vectors};
 
 /// Every rank holds all the leaves. These are enough that one division settles a cut in evenly spread particles.
 const FIRST_LEAVES_A_RANK: usize = 32;
@@ -63,7 +63,7 @@ impl Scales<'_> {
     /// The load of each leaf, from all ranks. The migration is left with each particle's leaf.
     fn weigh(&mut self, tree: &Tree) -> Result<Vec<u64>> {
         let mut sums = self.transport.agree(|| {
-            let mut sums = vec![0; tree.leaves().len()];
+            let mut sums = vectors::filled(0, tree.leaves().len())?;
             self.loads.add(self.migration.locate(self.context, tree, self.points)?, &mut sums);
             Ok(sums)
         })?;
@@ -82,11 +82,13 @@ impl Cuts {
         let ranks = scales.transport.rank_count;
         // A wide halo compares all pairs of leaves, and that must not cost much more than its particles do.
         let affordable = (2 * (count / ranks as u64).isqrt()).min(AMPLE_LEAVES) as usize;
-        let mut tree = Tree::new(space, affordable.max(FIRST_LEAVES_A_RANK * (ranks - 1)), 0);
+        let mut tree =
+            scales.transport.agree(|| Tree::new(space, affordable.max(FIRST_LEAVES_A_RANK * (ranks - 1)), 0))?;
         loop {
             let loads = scales.weigh(&tree)?;
             let tolerance = loads.iter().sum::<u64>() / (TOLERANCE_IN_SHARE * ranks as u64);
-            if !cut::refine_at_cuts(&mut tree, &loads, ranks, tolerance.max(scales.loads.heaviest)) {
+            let tolerance = tolerance.max(scales.loads.heaviest);
+            if !scales.transport.agree(|| cut::refine_at_cuts(&mut tree, &loads, ranks, tolerance))? {
                 let owners = cut::evenly(&loads, ranks);
                 return Ok(Self {
                     occupants: occupants(&owners, &loads),

@@ -1,7 +1,7 @@
 //! Plans which owned particles each rank gets as its halo, and at which periodic images.
 
 use super::cuts::Cuts;
-use super::lists::{gather, push};
+use super::lists::gather;
 use super::particles::Coordinates;
 use super::route::{Route, starts};
 use super::transport::Transport;
@@ -10,6 +10,7 @@ use crate::geometry::layout::cellfold_grid_axis as Axis;
 use crate::geometry::{Points, dot};
 use crate::neighbors::Allowance;
 use crate::partition::{Classifier, Entry, Group, Halos, Located, Locator, Space};
+use crate::runtime::vectors::push;
 use crate::runtime::{Context, Error, Result, checked_count, error};
 use std::ops::Range;
 
@@ -43,12 +44,12 @@ impl Lending {
         let allowance = Allowance::new(width, 0);
         allowance.check(fewest, "halo particles", BYTES_A_PARTICLE)?;
 
-        let halos = Halos::new(&executor, tree, occupants, |leaf| occupants[leaf] == rank);
+        let halos = Halos::new(&executor, tree, occupants, |leaf| occupants[leaf] == rank)?;
         let claims = gather(&executor, points.count(), |range, claims| {
             let (mut classifier, mut outcome) = (Classifier::new(&halos), Ok(()));
             let mut claim = |batch: &Located| {
                 for_each_outside(&tree.space.grid, points, batch.range.clone(), |outside| Err(strayed(outside.index)))?;
-                let (owners, found) = classifier.classify(batch);
+                let (owners, found) = classifier.classify(batch)?;
                 match owners.iter().position(|&owner| owner != rank) {
                     Some(at) => Err(strayed(batch.range.start + at)),
                     None => found.iter().try_for_each(|&entry| push(claims, entry)),

@@ -1,11 +1,12 @@
 //! Plans which particles leave, and where those that arrive go. Only what must move does.
 
-use super::lists::{gather, push};
+use super::lists::gather;
 use super::route::{Route, starts};
 use super::transport::Transport;
 use super::wrapping::{self, Wrapped};
 use crate::geometry::{Grid, Points};
 use crate::partition::{Locator, Tree};
+use crate::runtime::vectors::push;
 use crate::runtime::{Buffer, Context, Result, SharedSlice, checked_count};
 
 pub struct Migration {

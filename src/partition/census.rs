@@ -7,7 +7,7 @@ use super::tree::Tree;
 use super::{Backend, spans};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Frame, Scalar, dot};
-use crate::runtime::{Executor, Result, share};
+use crate::runtime::{Executor, Result, share, vectors};
 
 /// More leaves make a chunk's surface smoother, but no longer fit the cache.
 const LEAVES_A_CHUNK: u64 = 1024;
@@ -62,13 +62,17 @@ impl Survey<'_> {
     fn census_within(&self, bounds: Bounds, capacity: u64, backend: &mut dyn Backend) -> Result<Census> {
         let (space, count) = (Space::new(&self.frame, bounds, self.halo)?, self.points.count() as u64);
         let roots = (count.div_ceil(capacity) * LEAVES_A_CHUNK).min(count / LEAST_PER_ROOT).min(MOST_ROOTS);
-        let mut tree = Tree::new(space, roots as usize, space.finest_useful_shift());
+        let mut tree = Tree::new(space, roots as usize, space.finest_useful_shift())?;
         let is_one_chunk = count <= capacity && (!space.is_periodic() || self.halo == 0.0);
         loop {
             let counts = backend.count(&tree)?;
-            let needs = self.needs(&tree, &counts);
-            let levels = if is_one_chunk { vec![0; counts.len()] } else { levels(&tree, &counts, &needs, capacity) };
-            if !tree.refine(|leaf| levels[leaf]) {
+            let needs = self.needs(&tree, &counts)?;
+            let levels = if is_one_chunk {
+                vectors::filled(0, counts.len())?
+            } else {
+                levels(&tree, &counts, &needs, capacity)?
+            };
+            if !tree.refine(|leaf| levels[leaf])? {
                 let need = needs.iter().copied().max().expect("a tree has a leaf");
                 let neediest = needs.iter().position(|&other| other == need).expect("it is one of them");
                 return Ok(Census { tree, counts, need, neediest });
@@ -77,7 +81,7 @@ impl Survey<'_> {
     }
 
     /// For each leaf, a bound on the size of a chunk that owns no other.
-    fn needs(&self, tree: &Tree, counts: &[u64]) -> Vec<u64> {
+    fn needs(&self, tree: &Tree, counts: &[u64]) -> Result<Vec<u64>> {
         let need = |leaf: usize| {
             let mut sum = 0;
             if counts[leaf] > 0 {
@@ -86,7 +90,7 @@ impl Survey<'_> {
             sum
         };
         let tasks = self.executor.threads_for(counts.len(), GRAIN);
-        self.executor.map(tasks, |task| Vec::from_iter(share(counts.len(), tasks, task).map(need))).concat()
+        vectors::joined(self.executor.map(tasks, |task| vectors::collect(share(counts.len(), tasks, task).map(need))))
     }
 
     /// Of the points that are within `outer`, and within reach of the neediest leaf.
@@ -117,16 +121,16 @@ impl Survey<'_> {
 
 /// By how many levels to divide each leaf: those too heavy to balance chunks with, and the widest ones around a leaf
 /// whose halo might fill half a chunk.
-fn levels(tree: &Tree, counts: &[u64], needs: &[u64], capacity: u64) -> Vec<u32> {
+fn levels(tree: &Tree, counts: &[u64], needs: &[u64], capacity: u64) -> Result<Vec<u32>> {
     let heavy = (capacity / 64).max((capacity / 4).clamp(1, 256));
     let for_balance = |&count: &u64| if count > heavy { tree.levels_for(8 * count / heavy) } else { 0 };
-    let mut levels = Vec::from_iter(counts.iter().map(for_balance));
-    let mut near = Vec::new();
+    let mut levels = vectors::collect(counts.iter().map(for_balance))?;
+    let (mut near, mut outcome) = (Vec::new(), Ok(()));
     for leaf in (0..counts.len()).filter(|&leaf| needs[leaf] > (capacity / 2).max(1)) {
         near.clear();
         tree.for_each_near(leaf, |other, _, _| {
             if counts[other] > 0 && tree.can_refine(other) {
-                near.push((tree.leaves()[other].shift, other));
+                vectors::push_or_note(&mut near, (tree.leaves()[other].shift, other), &mut outcome);
             }
         });
         let widest = near.iter().map(|&(shift, _)| shift).max();
@@ -137,5 +141,5 @@ fn levels(tree: &Tree, counts: &[u64], needs: &[u64], capacity: u64) -> Vec<u32>
     let divided = (0..levels.len()).filter(|&leaf| levels[leaf] > 0 && tree.can_refine(leaf)).count() as u64;
     let cheap = tree.levels_for(CHEAP_LEAVES / divided.max(1));
     levels.iter_mut().filter(|levels| **levels > 0).for_each(|levels| *levels = cheap.max(*levels));
-    levels
+    outcome.map(|()| levels)
 }

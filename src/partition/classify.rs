@@ -8,6 +8,7 @@ use super::job::PartitionEntry as Entry;
 use super::locate::Located;
 use crate::geometry::batch::BATCH;
 use crate::runtime::simd::{self, prefetch};
+use crate::runtime::{Result, vectors};
 use fearless_simd::{dispatch, prelude::*, u32x4};
 
 pub struct Classifier<'a> {
@@ -29,13 +30,13 @@ impl<'a> Classifier<'a> {
 
     /// Each particle's part, and an entry for each group that needs one, ascending by particle and then by group.
     #[inline(never)]
-    pub fn classify(&mut self, batch: &Located) -> (&[u32], &[Entry]) {
+    pub fn classify(&mut self, batch: &Located) -> Result<(&[u32], &[Entry])> {
         batch.look_up(&self.halos.summaries, &mut self.summaries);
         dispatch!(simd::level(), simd => {
-            let near_edge = self.find_near_edge(simd, batch);
-            self.find_groups(simd, batch, near_edge);
-        });
-        (&self.parts[..batch.range.len()], &self.entries)
+                    let near_edge = self.find_near_edge(simd, batch);
+                    self.find_groups(simd, batch, near_edge)
+        })?;
+        Ok((&self.parts[..batch.range.len()], &self.entries))
     }
 
     #[inline(always)]
@@ -66,7 +67,7 @@ impl<'a> Classifier<'a> {
     }
 
     #[inline(always)]
-    fn find_groups<S: Simd>(&mut self, simd: S, batch: &Located, near_edge: usize) {
+    fn find_groups<S: Simd>(&mut self, simd: S, batch: &Located, near_edge: usize) -> Result<()> {
         let (Halos { claims, claims_of_node, .. }, near_edge) = (self.halos, &self.near_edge[..near_edge]);
         for ((ends, cell), &at) in self.claims.iter_mut().zip(&mut self.cells).zip(near_edge) {
             *ends = claims_of_node[batch.node(at as usize % BATCH)];
@@ -87,11 +88,12 @@ impl<'a> Classifier<'a> {
                 while holding != 0 {
                     let group = claims[holding.trailing_zeros() as usize].group;
                     if std::mem::replace(&mut last, group) != group {
-                        self.entries.push(Entry { group, particle: batch.range.start as u32 + at });
+                        vectors::push(&mut self.entries, Entry { group, particle: batch.range.start as u32 + at })?;
                     }
                     holding &= holding - 1;
                 }
             }
         }
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use super::layout::{AHEAD, Entries};
 use super::locate::{Located, Locator};
 use super::tree::Tree;
 use super::{Backend, changed_meanwhile, spans};
-use crate::runtime::{Executor, Result, SharedSlice};
+use crate::runtime::{Executor, Result, SharedSlice, vectors};
 use std::ops::Range;
 
 /// The points that are worth waking a thread for.
@@ -33,23 +33,24 @@ impl<'a> OnCpu<'a> {
     }
 
     /// For each task, its places in the order of each chunk.
-    fn places(&self, halos: &Halos, starts: &[usize]) -> Vec<Vec<Range<usize>>> {
-        let mut places = self.executor.map(self.spans.len(), |task| {
-            let mut places = vec![0..0; starts.len()];
+    fn places(&self, halos: &Halos, starts: &[usize]) -> Result<Vec<Vec<Range<usize>>>> {
+        let places = self.executor.map(self.spans.len(), |task| {
+            let mut places = vectors::filled(0..0, starts.len())?;
             for (&[part, _], &count) in
                 halos.summaries.iter().zip(&self.counts[task]).filter(|(own, _)| own[0] != NOBODY)
             {
                 places[part as usize].end += count as usize;
             }
-            places
+            Ok(places)
         });
+        let mut places = places.into_iter().collect::<Result<Vec<_>>>()?;
         for (chunk, &(mut start)) in starts.iter().enumerate() {
             for of_task in &mut places {
                 of_task[chunk] = start..start + of_task[chunk].end;
                 start = of_task[chunk].end;
             }
         }
-        places
+        Ok(places)
     }
 }
 
@@ -86,35 +87,36 @@ impl Backend for OnCpu<'_> {
         self.spans = spans(count, self.executor.threads_for(count, GRAIN.max(4 * nodes)));
         self.counts.clear();
         let counted = self.executor.map(self.spans.len(), |task| {
-            let mut counts = vec![0_u32; nodes];
+            let mut counts = vectors::filled(0_u32, nodes)?;
             self.for_each(tree, task, |batch| batch.count(&mut counts)).map(|()| counts)
         });
         self.counts = counted.into_iter().collect::<Result<_>>()?;
-        let mut sums = vec![0; nodes];
+        let mut sums = vectors::filled(0, nodes)?;
         for counts in &self.counts {
             sums.iter_mut().zip(counts).for_each(|(sum, &count)| *sum += u64::from(count));
         }
-        Ok(tree.leaves().iter().map(|leaf| sums[leaf.node as usize]).collect())
+        vectors::collect(tree.leaves().iter().map(|leaf| sums[leaf.node as usize]))
     }
 
     fn scatter(&mut self, tree: &Tree, halos: &Halos, starts: &[usize], order: &mut [u64]) -> Result<Vec<Entries>> {
-        let (places, order) = (self.places(halos, starts), SharedSlice::new(order));
+        let (places, order) = (self.places(halos, starts)?, SharedSlice::new(order));
         let lists = self.executor.map(self.spans.len(), |task| {
             let first = self.spans[task].start;
-            let (mut classifier, mut places) = (Classifier::new(halos), places[task].clone());
+            let (mut classifier, mut places) =
+                (Classifier::new(halos), vectors::collect(places[task].iter().cloned())?);
             let (mut list, mut outcome) = (Vec::new(), Ok(()));
             self.for_each(tree, task, |batch| {
                 if outcome.is_ok() {
-                    let (parts, entries) = classifier.classify(batch);
-                    // SAFETY: each task has places of its own.
-                    let appended = unsafe { append(parts, first + batch.range.start, &mut places, order) };
-                    outcome = appended
-                        .ok_or_else(changed_meanwhile)
-                        .and_then(|()| Entries::append(&mut list, first, entries));
+                    outcome = classifier.classify(batch).and_then(|(parts, entries)| {
+                        // SAFETY: each task has places of its own.
+                        let appended = unsafe { append(parts, first + batch.range.start, &mut places, order) };
+                        appended.ok_or_else(changed_meanwhile)?;
+                        Entries::append(&mut list, first, entries)
+                    });
                 }
             })?;
             outcome.map(|()| list)
         });
-        Ok(lists.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        vectors::joined(lists)
     }
 }

@@ -10,7 +10,7 @@ use super::tree::Tree;
 use super::{Backend, changed_meanwhile};
 use crate::reorder::Rows;
 use crate::runtime::cuda::{Gpu, Kernel, Launch, Pinned, fatbin};
-use crate::runtime::{Buffer, Context, Executor, Result, SharedSlice, ensure, share};
+use crate::runtime::{Buffer, Context, Executor, Result, SharedSlice, ensure, share, vectors};
 use crate::sort::{KeyType, Payload, Request, Segments, Sorter};
 use std::ops::Range;
 use std::slice;
@@ -200,7 +200,7 @@ impl Collector<'_> {
             let mut list = Vec::new();
             Entries::append(&mut list, first, &entries[share(entries.len(), tasks, task)]).map(|()| list)
         });
-        lists.into_iter().try_for_each(|list| list.map(|list| self.lists.extend(list)))
+        lists.into_iter().try_for_each(|list| vectors::extend(&mut self.lists, list?))
     }
 
     /// # Safety
@@ -235,7 +235,7 @@ impl Collector<'_> {
 impl Backend for OnGpu<'_> {
     fn count(&mut self, tree: &Tree) -> Result<Vec<u64>> {
         // The last word is for the first bad point.
-        let mut counts = vec![0; tree.leaves().len() + 1];
+        let mut counts = vectors::filled(0, tree.leaves().len() + 1)?;
         counts[tree.leaves().len()] = u64::MAX;
         self.check_tables(size_of_val(&*tree.nodes) + size_of_val(&*counts))?;
         let (stages, nodes, counters) = (self.stages(0)?, self.upload(&tree.nodes)?, self.upload(&counts)?);
@@ -271,7 +271,7 @@ impl Backend for OnGpu<'_> {
         let entries = self.allocate(self.entry_room())?;
 
         let ends = starts.iter().copied().skip(1).chain([order.len()]);
-        let places = starts.iter().zip(ends).map(|(&start, end)| start..end).collect();
+        let places = vectors::collect(starts.iter().zip(ends).map(|(&start, end)| start..end))?;
         let mut collector =
             Collector { executor: self.executor, order: SharedSlice::new(order), places, lists: vec![] };
         let mut on_gpu: Option<(Range<usize>, Stage, PartitionScatterJob)> = None;

@@ -1,6 +1,7 @@
 //! Cuts the leaves, in their order along the curve, into a given number of parts of equal weight.
 
 use super::tree::Tree;
+use crate::runtime::{Result, vectors};
 
 /// The most children that a leaf gets in one round, which bounds the weights that ranks exchange.
 const MOST_PIECES: u64 = 512;
@@ -22,12 +23,12 @@ pub fn evenly(weights: &[u64], parts: usize) -> Vec<u32> {
 
 /// Divides the leaves that are heavier than `tolerance` and that an exact cut would cross. If it says that it did,
 /// weigh the new leaves and call it again.
-pub fn refine_at_cuts(tree: &mut Tree, weights: &[u64], parts: usize, tolerance: u64) -> bool {
+pub fn refine_at_cuts(tree: &mut Tree, weights: &[u64], parts: usize, tolerance: u64) -> Result<bool> {
     let (total, parts, tolerance) = (total(weights), parts as u128, u128::from(tolerance.max(1)));
     let levels = |(before, own): (u128, u128)| {
         let crossed = own > tolerance && before * parts / total != ((before + own) * parts - 1) / total;
         if crossed { tree.levels_for((8 * own / tolerance).min(MOST_PIECES.into()) as u64) } else { 0 }
     };
-    let levels: Vec<_> = running(weights).map(levels).collect();
+    let levels = vectors::collect(running(weights).map(levels))?;
     tree.refine(|leaf| levels[leaf])
 }

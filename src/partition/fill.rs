@@ -3,6 +3,7 @@
 use super::census::Census;
 use super::halos::NOBODY;
 use super::job::PartitionCells as Cells;
+use crate::runtime::{Result, no_host_memory, vectors};
 use std::collections::HashMap;
 
 /// The last chunks share what is left over, so that none is small.
@@ -38,6 +39,8 @@ struct Scales<'a> {
     held_images: HashMap<(usize, [i32; 3]), Held>,
     /// What the last addition replaced.
     replaced: Vec<(usize, [i32; 3], Held)>,
+    /// Once memory has run out, the weights mean nothing.
+    outcome: Result<()>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,14 +50,15 @@ struct Chunk {
 }
 
 impl<'a> Scales<'a> {
-    fn new(census: &'a Census, caution: Caution) -> Self {
+    fn new(census: &'a Census, caution: Caution) -> Result<Self> {
         let leaves = census.tree.leaves().iter().zip(&census.counts);
-        let per_spot = Vec::from_iter(leaves.map(|(leaf, &count)| match caution {
+        let per_spot = vectors::collect(leaves.map(|(leaf, &count)| match caution {
             Caution::Estimate => MARGIN * count as f32 / leaf.spots(leaf.cells).count_ones() as f32,
             Caution::Certain => f32::INFINITY,
-        }));
-        let held = vec![Held::default(); per_spot.len()];
-        Self { census, per_spot, held, touched: Vec::new(), held_images: HashMap::new(), replaced: Vec::new() }
+        }))?;
+        let held = vectors::filled(Held::default(), per_spot.len())?;
+        let (touched, held_images, replaced) = (Vec::new(), HashMap::new(), Vec::new());
+        Ok(Self { census, per_spot, held, touched, held_images, replaced, outcome: Ok(()) })
     }
 
     fn clear(&mut self) {
@@ -71,15 +75,19 @@ impl<'a> Scales<'a> {
             #[inline(always)]
             |other, image, window| {
                 let (count, unmoved) = (counts[other], image[0] | image[1] | image[2] == 0);
+                if !unmoved && self.held_images.try_reserve(1).is_err() {
+                    self.outcome = Err(no_host_memory(self.held_images.len() * size_of::<(usize, [i32; 3], Held)>()));
+                    return;
+                }
                 let held =
                     if unmoved { &mut self.held[other] } else { self.held_images.entry((other, image)).or_default() };
                 if held.particles == count {
                     return;
                 }
                 if unmoved && held.spots == 0 {
-                    self.touched.push(other);
+                    vectors::push_or_note(&mut self.touched, other, &mut self.outcome);
                 }
-                self.replaced.push((other, image, *held));
+                vectors::push_or_note(&mut self.replaced, (other, image, *held), &mut self.outcome);
                 held.spots |= tree.leaves()[other].spots(window);
                 let likely = (held.spots.count_ones() as f32 * self.per_spot[other]) as i64;
                 let particles = count.min(likely as u64 + 1);
@@ -94,7 +102,7 @@ impl<'a> Scales<'a> {
         for (leaf, image, held) in self.replaced.drain(..) {
             match image {
                 [0, 0, 0] => self.held[leaf] = held,
-                _ => _ = self.held_images.insert((leaf, image), held),
+                _ => *self.held_images.get_mut(&(leaf, image)).expect("it was added") = held,
             }
         }
     }
@@ -133,7 +141,7 @@ impl<'a> Scales<'a> {
     }
 
     /// Chunks from `leaf` on. Each ends when it is full, or when `is_enough(chunks, particles)` so far.
-    fn fill(&mut self, mut leaf: usize, capacity: u64, is_enough: impl Fn(u64, u64) -> bool) -> Vec<Chunk> {
+    fn fill(&mut self, mut leaf: usize, capacity: u64, is_enough: impl Fn(u64, u64) -> bool) -> Result<Vec<Chunk>> {
         let (census, mut chunks, mut total) = (self.census, Vec::<Chunk>::new(), 0);
         while let Some(skipped) = census.counts[leaf..].iter().position(|&count| count > 0) {
             leaf += skipped;
@@ -147,32 +155,33 @@ impl<'a> Scales<'a> {
                 }
             }
             self.clear();
-            chunks.push(Chunk { first_leaf: leaf, size: self.add(cells) });
+            vectors::push(&mut chunks, Chunk { first_leaf: leaf, size: self.add(cells) })?;
             (total, leaf) = (total + chunks[chunks.len() - 1].size, leaf + 1);
         }
-        chunks
+        self.outcome.clone().map(|()| chunks)
     }
 }
 
 /// The chunk of each leaf, or [`NOBODY`] for an empty one. The census's need is within the capacity.
-pub fn fill(census: &Census, capacity: u64, caution: Caution) -> Vec<u32> {
-    let mut scales = Scales::new(census, caution);
-    let mut chunks = scales.fill(0, capacity, |_, _| false);
+pub fn fill(census: &Census, capacity: u64, caution: Caution) -> Result<Vec<u32>> {
+    let mut scales = Scales::new(census, caution)?;
+    let mut chunks = scales.fill(0, capacity, |_, _| false)?;
     let kept = chunks.len().saturating_sub(EVENED_CHUNKS);
     let (mut tail, wanted) = (chunks[kept..].to_vec(), (chunks.len() - kept) as u64);
     for _ in (0..EVENING_TRIES).filter(|_| wanted > 1) {
         let total: u64 = tail.iter().map(|chunk| chunk.size).sum();
-        tail = scales.fill(tail[0].first_leaf, capacity, |made, held| made < wanted && held * wanted >= total * made);
+        tail =
+            scales.fill(tail[0].first_leaf, capacity, |made, held| made < wanted && held * wanted >= total * made)?;
         if tail.len() as u64 <= wanted {
             chunks.splice(kept.., tail);
             break;
         }
     }
-    let mut parts = vec![NOBODY; census.counts.len()];
+    let mut parts = vectors::filled(NOBODY, census.counts.len())?;
     let mut chunk = 0;
     for (leaf, part) in parts.iter_mut().enumerate().filter(|&(leaf, _)| census.counts[leaf] > 0) {
         chunk += usize::from(chunks.get(chunk + 1).is_some_and(|next| next.first_leaf == leaf));
         *part = chunk as u32;
     }
-    parts
+    Ok(parts)
 }

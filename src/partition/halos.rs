@@ -4,8 +4,7 @@
 
 use super::job::{PartitionCells as Cells, PartitionClaim as Claim, PartitionLeaf};
 use super::tree::{Leaf, Tree};
-use crate::runtime::{Executor, share};
-use std::collections::BTreeSet;
+use crate::runtime::{Executor, Result, share, vectors};
 
 /// The part of a leaf that needs no halo.
 pub const NOBODY: u32 = u32::MAX;
@@ -58,16 +57,17 @@ fn zones(leaf: &Leaf, cells: Cells, reach: [i32; 3], slack: u32) -> u32 {
 }
 
 /// Adds to `claims` those on one leaf. Boxes of a group are joined where that adds no more than their own volume.
-fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize, Group, Cells)>) {
-    let (first, own) = (claims.len(), tree.leaves()[leaf].cells);
+fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize, Group, Cells)>) -> Result<()> {
+    let (first, own, mut outcome) = (claims.len(), tree.leaves()[leaf].cells, Ok(()));
     tree.for_each_near(leaf, |other, image, _| {
         if parts[other] != NOBODY && (parts[other] != parts[leaf] || image != [0; 3]) {
             let group = Group { part: parts[other], image: image.map(|boxes| -boxes) };
-            claims.push((leaf, group, own.meet(tree.within_reach(tree.leaves()[other].cells, image))));
+            let cells = own.meet(tree.within_reach(tree.leaves()[other].cells, image));
+            vectors::push_or_note(claims, (leaf, group, cells), &mut outcome);
         }
     });
     let volume = |cells: &Cells| (0..3).map(|axis| u64::from(cells.high[axis] - cells.low[axis]) + 1).product::<u64>();
-    claims[first..].sort_by_key(|(_, group, cells)| (*group, std::cmp::Reverse(volume(cells))));
+    claims[first..].sort_unstable_by_key(|(_, group, cells)| (*group, std::cmp::Reverse(volume(cells))));
     let (mut kept, mut group_start) = (first, first);
     for at in first..claims.len() {
         let (_, group, cells) = claims[at];
@@ -82,22 +82,34 @@ fn find_claims(tree: &Tree, parts: &[u32], leaf: usize, claims: &mut Vec<(usize,
         }
     }
     claims.truncate(kept);
+    outcome
+}
+
+fn distinct(groups: impl Iterator<Item = Group>) -> Result<Vec<Group>> {
+    let mut groups = vectors::collect(groups)?;
+    groups.sort_unstable();
+    groups.dedup();
+    Ok(groups)
 }
 
 impl Halos {
     /// `parts` has the part of each leaf, or [`NOBODY`]. Only leaves that are `occupied` may be asked about.
-    pub fn new(executor: &Executor, tree: &Tree, parts: &[u32], occupied: impl Fn(usize) -> bool + Sync) -> Self {
+    pub fn new(
+        executor: &Executor,
+        tree: &Tree,
+        parts: &[u32],
+        occupied: impl Fn(usize) -> bool + Sync,
+    ) -> Result<Self> {
         let tasks = executor.threads_for(parts.len(), GRAIN);
         let found = executor.map(tasks, |task| {
             let mut claims = Vec::new();
             for leaf in share(parts.len(), tasks, task).filter(|&leaf| occupied(leaf)) {
-                find_claims(tree, parts, leaf, &mut claims);
+                find_claims(tree, parts, leaf, &mut claims)?;
             }
-            let mut groups = BTreeSet::new();
-            groups.extend(claims.iter().map(|claim| claim.1));
-            (claims, groups)
+            distinct(claims.iter().map(|claim| claim.1)).map(|groups| (claims, groups))
         });
-        let groups = Vec::from_iter(found.iter().flat_map(|(_, groups)| groups).copied().collect::<BTreeSet<_>>());
+        let found = found.into_iter().collect::<Result<Vec<_>>>()?;
+        let groups = distinct(found.iter().flat_map(|(_, groups)| groups).copied())?;
         let slack = tree.space.slack();
         let reach = tree.space.reach.map(|reach| (reach + i64::from(slack)).min(i32::MAX.into()) as i32);
         let numbered = executor.map(tasks, |task| {
@@ -109,14 +121,16 @@ impl Halos {
                 let leaf = &tree.leaves()[own[0].0];
                 (own[0].0, own.len(), own.iter().fold(0, |all, claim| all | zones(leaf, claim.2, reach, slack)))
             });
-            (Vec::from_iter(found[task].0.iter().map(number)), Vec::from_iter(of_leaves))
+            Ok((vectors::collect(found[task].0.iter().map(number))?, vectors::collect(of_leaves)?))
         });
-        let mut claims = Vec::with_capacity(numbered.iter().map(|(claims, _)| claims.len()).sum());
+        let (numbered, mut claims) = (numbered.into_iter().collect::<Result<Vec<_>>>()?, Vec::new());
+        vectors::reserve(&mut claims, numbered.iter().map(|(claims, _)| claims.len()).sum())?;
         numbered.iter().for_each(|(own, _)| claims.extend_from_slice(own));
         assert!(u32::try_from(claims.len()).is_ok(), "fewer claims than bytes");
         let (mut pending, mut end) = (numbered.iter().flat_map(|(_, of_leaves)| of_leaves).peekable(), 0);
-        let (mut summaries, mut claims_of_node) = (vec![[NOBODY, 0]; tree.nodes.len()], vec![[0; 2]; tree.nodes.len()]);
-        let mut leaves = Vec::with_capacity(parts.len() + 1);
+        let mut summaries = vectors::filled([NOBODY, 0], tree.nodes.len())?;
+        let (mut claims_of_node, mut leaves) = (vectors::filled([0; 2], tree.nodes.len())?, Vec::new());
+        vectors::reserve(&mut leaves, parts.len() + 1)?;
         for (number, (leaf, &part)) in tree.leaves().iter().zip(parts).enumerate() {
             let (_, count, zones) = pending.next_if(|own| own.0 == number).copied().unwrap_or_default();
             leaves.push(PartitionLeaf { part, first_claim: end });
@@ -125,7 +139,7 @@ impl Halos {
             end += count as u32;
         }
         leaves.push(PartitionLeaf { part: NOBODY, first_claim: end });
-        Self { groups, leaves, claims, summaries, claims_of_node, reach }
+        Ok(Self { groups, leaves, claims, summaries, claims_of_node, reach })
     }
 
     /// They ascend by part.

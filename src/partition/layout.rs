@@ -6,7 +6,7 @@ use super::job::{PartitionCells as Cells, PartitionEntry as Entry};
 use super::space::Space;
 use crate::geometry::Scalar;
 use crate::geometry::bounds::Bounds;
-use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
+use crate::runtime::{Buffer, Executor, Result, SharedSlice, share, vectors};
 use std::ops::Range;
 
 /// The halo entries that are worth waking a thread for.
@@ -36,7 +36,7 @@ impl Entries {
         if used + entries.len() > room {
             let mut block = Buffer::host();
             block.reserve(entries.len().max(LARGEST_BLOCK.min(8 * room)))?;
-            lists.push(Self { first, block, count: 0 });
+            vectors::push(lists, Self { first, block, count: 0 })?;
         }
         if let Some(Self { block, count, .. }) = lists.last_mut() {
             block.slice_mut(*count + entries.len())[*count..].copy_from_slice(entries);
@@ -152,17 +152,17 @@ impl Layout {
             let (count, cells) = (census.counts[leaf] as usize, census.tree.leaves()[leaf].cells);
             match chunks.get_mut(part as usize) {
                 Some(chunk) => *chunk = (chunk.0 + count, chunk.1.hull(cells)),
-                None => chunks.push((count, cells)),
+                None => vectors::push(&mut chunks, (count, cells))?,
             }
         }
         let mut end = 0;
         for (count, cells) in chunks {
             let bounds = cartesian_bounds(&census.tree.space, cells, all, scalar);
-            self.extents.push(Extent { owned: end..end + count, halo: 0..0, runs: 0..0, bounds });
+            vectors::push(&mut self.extents, Extent { owned: end..end + count, halo: 0..0, runs: 0..0, bounds })?;
             end += count;
         }
         self.order.reserve(end)?;
-        Ok((self.extents.iter().map(|extent| extent.owned.start).collect(), self.order.slice_mut(end)))
+        Ok((vectors::collect(self.extents.iter().map(|extent| extent.owned.start))?, self.order.slice_mut(end)))
     }
 
     /// Sorts the entries, whose lists ascend by particle, into the chunks' halos.
@@ -170,11 +170,12 @@ impl Layout {
         let total = lists.iter().map(|list| list.count).sum();
         let tasks = executor.threads_for(total, GRAIN.max(groups.len())).min(lists.len());
         let lists_of = |task: usize| &lists[share(lists.len(), tasks, task)];
-        let mut cursors = executor.map(tasks, |task| {
-            let mut counts = vec![0; groups.len()];
+        let counts = executor.map(tasks, |task| {
+            let mut counts = vectors::filled(0, groups.len())?;
             lists_of(task).iter().flat_map(Entries::entries).for_each(|entry| counts[entry.group as usize] += 1);
-            counts
+            Ok(counts)
         });
+        let mut cursors = counts.into_iter().collect::<Result<Vec<_>>>()?;
         let (mut end, mut groups) = (0, groups.iter().enumerate().peekable());
         for (number, extent) in self.extents.iter_mut().enumerate() {
             let (start, first_run) = (end, self.run_ends.len());
@@ -182,16 +183,16 @@ impl Layout {
                 let run_start = end;
                 cursors.iter_mut().for_each(|of_task| end += std::mem::replace(&mut of_task[at], end));
                 if end > run_start {
-                    self.run_ends.push((end - start) as u64);
-                    self.run_images.push(group.image);
+                    vectors::push(&mut self.run_ends, (end - start) as u64)?;
+                    vectors::push(&mut self.run_images, group.image)?;
                 }
             }
             (extent.halo, extent.runs) = (start..end, first_run..self.run_ends.len());
         }
         self.halo.reserve(total)?;
         let halo = SharedSlice::new(self.halo.slice_mut(total));
-        executor.run(tasks, |task| {
-            let mut cursors = cursors[task].clone();
+        let written = executor.map(tasks, |task| {
+            let mut cursors = vectors::collect(cursors[task].iter().copied())?;
             for list in lists_of(task) {
                 for entry in list.entries() {
                     let cursor = &mut cursors[entry.group as usize];
@@ -201,8 +202,9 @@ impl Layout {
                     *cursor += 1;
                 }
             }
+            Ok(())
         });
-        Ok(())
+        written.into_iter().collect()
     }
 }
 

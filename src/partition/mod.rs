@@ -218,8 +218,8 @@ fn lay_out(
         return Err(budget.too_small(*needed, &cause));
     }
     for caution in [Caution::Estimate, Caution::Certain] {
-        let parts = fill::fill(&census, capacity, caution);
-        let halos = Halos::new(survey.executor, &census.tree, &parts, |leaf| census.counts[leaf] > 0);
+        let parts = fill::fill(&census, capacity, caution)?;
+        let halos = Halos::new(survey.executor, &census.tree, &parts, |leaf| census.counts[leaf] > 0)?;
         let (starts, order) = layout.start(&census, &parts, survey.bounds, survey.points.scalar())?;
         let entries = backend.scatter(&census.tree, &halos, &starts, order)?;
         layout.add_halos(survey.executor, halos.groups(), &entries)?;

@@ -5,6 +5,7 @@
 use super::job::{PARTITION_BRANCH, PARTITION_LEVELS_SHIFT, PartitionCells as Cells};
 use super::space::Space;
 use crate::hilbert::finest_keys;
+use crate::runtime::{Result, vectors};
 
 /// The most levels that one branch's table settles.
 const MOST_LEVELS: u32 = 7;
@@ -92,7 +93,7 @@ impl Leaf {
 
 impl Tree {
     /// Equal leaves, about as many as wanted. Neither these nor later ones are narrower than 2^`finest_shift` cells.
-    pub fn new(space: Space, wanted_leaves: usize, finest_shift: u32) -> Self {
+    pub fn new(space: Space, wanted_leaves: usize, finest_shift: u32) -> Result<Self> {
         let widest = 64 / space.dimensions() - 1;
         let all = Cells { low: [0; 3], high: space.grid.axes.map(|axis| (axis.cells - 1) as u32) };
         let roots_at = |shift: u32| all.high.map(|last| (last >> shift) + 1);
@@ -101,11 +102,12 @@ impl Tree {
         let finest_shift = finest_shift.min(widest);
         let fitting = (finest_shift.max(SPOT_BITS)..widest).find(|&shift| count_at(shift) <= most);
         let (root_shift, mut leaves) = (fitting.unwrap_or(widest), Vec::new());
+        vectors::reserve(&mut leaves, count_at(root_shift) as usize)?;
         all.for_each_cube(root_shift, |place| {
             let cells = all.meet(Cells::cube(place, root_shift));
             leaves.push(Leaf { cells, shift: root_shift, node: leaves.len() as u32 });
         });
-        let nodes = vec![0; leaves.len()];
+        let nodes = vectors::filled(0, leaves.len())?;
         let mut tree = Self {
             space,
             finest_shift,
@@ -115,8 +117,7 @@ impl Tree {
             nodes,
             leaves,
         };
-        tree.number_leaves();
-        tree
+        tree.number_leaves().map(|()| tree)
     }
 
     pub fn leaves(&self) -> &[Leaf] {
@@ -148,7 +149,8 @@ impl Tree {
     }
 
     /// Divides each leaf by up to `levels(leaf)` levels, and says whether any was. The leaves are then numbered anew.
-    pub fn refine(&mut self, levels: impl Fn(usize) -> u32) -> bool {
+    /// After a failure the tree is of no use.
+    pub fn refine(&mut self, levels: impl Fn(usize) -> u32) -> Result<bool> {
         let before = self.nodes.len();
         for number in 0..self.leaves.len() {
             let leaf = self.leaves[number];
@@ -160,7 +162,8 @@ impl Tree {
             }
             let branch = PARTITION_BRANCH | levels << PARTITION_LEVELS_SHIFT | first as u32;
             self.least_shift = self.least_shift.min(shift);
-            self.nodes.resize(end, 0);
+            vectors::extend(&mut self.nodes, (first..end).map(|_| 0))?;
+            vectors::reserve(&mut self.leaves, end - first)?;
             self.nodes[leaf.node as usize] = branch;
             leaf.cells.for_each_cube(shift, |place| {
                 let cells = leaf.cells.meet(Cells::cube(place, shift));
@@ -169,20 +172,21 @@ impl Tree {
         }
         if self.nodes.len() > before {
             self.leaves.retain(|leaf| self.nodes[leaf.node as usize] < PARTITION_BRANCH);
-            self.number_leaves();
+            self.number_leaves()?;
         }
-        self.nodes.len() > before
+        Ok(self.nodes.len() > before)
     }
 
     /// A cube's keys are a range, so any of its cells places it on the curve.
-    fn number_leaves(&mut self) {
-        let keys = finest_keys(self.space.dimensions() as usize, &self.leaves, |leaf| leaf.cells.low);
-        let mut keyed: Vec<_> = keys.into_iter().zip(0_u32..).collect();
+    fn number_leaves(&mut self) -> Result<()> {
+        let keys = finest_keys(self.space.dimensions() as usize, &self.leaves, |leaf| leaf.cells.low)?;
+        let mut keyed = vectors::collect(keys.into_iter().zip(0_u32..))?;
         keyed.sort_unstable_by_key(|&(key, _)| key);
-        self.leaves = keyed.into_iter().map(|(_, old)| self.leaves[old as usize]).collect();
+        self.leaves = vectors::collect(keyed.into_iter().map(|(_, old)| self.leaves[old as usize]))?;
         for (number, leaf) in self.leaves.iter().enumerate() {
             self.nodes[leaf.node as usize] = number as u32;
         }
+        Ok(())
     }
 
     #[inline(always)]

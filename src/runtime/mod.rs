@@ -13,6 +13,7 @@ mod retained;
 mod shared_slice;
 pub mod simd;
 mod unsigned;
+pub mod vectors;
 
 pub use buffer::Buffer;
 pub use context::{Context, no_host_memory};

@@ -11,7 +11,7 @@ use crate::geometry::batch::{BATCH, Batch, batches};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::placing::Placer;
 use crate::geometry::{Grid, Points, Scalar};
-use crate::runtime::{Executor, Fault, Result, SharedSlice, Unsigned, share, simd};
+use crate::runtime::{Executor, Fault, Result, SharedSlice, Unsigned, share, simd, vectors};
 use fearless_simd::dispatch;
 use planes::{BLOCK, Block};
 use std::ops::Range;
@@ -53,15 +53,16 @@ fn encode_all<K: Unsigned, Fill: FnMut(Range<usize>, &mut Block) -> Outcome>(
 }
 
 /// The 64-bit Hilbert key of each item's cell, on this thread.
-pub fn finest_keys<T>(dimensions: usize, items: &[T], cell: impl Fn(&T) -> [u32; 3]) -> Vec<u64> {
+pub fn finest_keys<T>(dimensions: usize, items: &[T], cell: impl Fn(&T) -> [u32; 3]) -> Result<Vec<u64>> {
     let (shape, mut block) = (Shape::new(Curve::Hilbert, dimensions, 64), Block::new());
-    let mut keys = Vec::with_capacity(items.len());
+    let mut keys = Vec::new();
+    vectors::reserve(&mut keys, items.len())?;
     for items in items.chunks(BLOCK) {
         items.iter().enumerate().for_each(|(at, item)| block.set_cell(shape, at, cell(item)));
         block.encode(shape, items.len());
         keys.extend((0..items.len()).map(|at| block.get(at)));
     }
-    keys
+    Ok(keys)
 }
 
 fn encode_points<K: Unsigned>(

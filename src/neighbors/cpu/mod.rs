@@ -21,7 +21,7 @@ use super::{Input, Options, Outputs, Plan};
 use crate::cells::{self, CellList};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
-use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error, no_host_memory};
+use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error, vectors};
 use entries::Entries;
 use notes::Notes;
 use rows::{Scratch, Task};
@@ -172,8 +172,7 @@ impl Builder {
 
         let workers = executor.threads_for(given.len(), ROW_GRAIN);
         let more = workers.saturating_sub(self.workers.len());
-        self.workers.try_reserve_exact(more).map_err(|_| no_host_memory(workers * size_of::<Scratch>()))?;
-        self.workers.resize_with(workers.max(self.workers.len()), || Mutex::new(Scratch::new()));
+        vectors::extend(&mut self.workers, (0..more).map(|_| Mutex::new(Scratch::new())))?;
         let (tasks, scratch) = (given.len().div_ceil(TASK), &self.workers[..workers]);
         let task = |number: usize| Task { sites: &sites, allowance: &allowance, number };
 
