@@ -6,6 +6,7 @@
 
 use super::batch::{AHEAD, BATCH, are_cartesian};
 use super::{Grid, Points, Scalar};
+use crate::runtime::simd;
 use fearless_simd::prelude::*;
 use std::ops::Range;
 
@@ -95,6 +96,7 @@ impl Estimator {
         range: Range<usize>,
         store: impl FnMut(usize, [S::u32s; 3]),
     ) -> Option<Doubts> {
+        simd::align_spills();
         if self.wary_batches > 0 || range.len() != BATCH {
             self.wary_batches = self.wary_batches.saturating_sub(1);
             return None;

@@ -189,6 +189,7 @@ impl<'a> Placer<'a> {
 
     #[inline(always)]
     fn find_near_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> FarGroups {
+        simd::align_spills();
         let mut far = FarGroups(0);
         for at in (0..batch.padded).step_by(S::u32s::LEN) {
             let first = self.locate(simd, batch.lanes(simd, at));
@@ -227,6 +228,7 @@ impl<'a> Placer<'a> {
     /// Places points as if all lay within the cells, and says whether they surely do.
     #[inline(always)]
     fn place_interior<S: Simd, const CARTESIAN: bool>(&self, simd: S, batch: &Batch, slots: &mut [u32]) -> bool {
+        simd::align_spills();
         let axes = self.grid.axes;
         let row_and_plane = self.row_and_plane();
         // The upper words of f64s order as integers, with negative numbers and NaNs above all others.
@@ -254,6 +256,7 @@ impl<'a> Placer<'a> {
 
     #[inline(always)]
     fn place_dense<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+        simd::align_spills();
         let (mut far, mut images, row_and_plane) = (FarGroups(0), S::u64s::splat(simd, 0), self.row_and_plane());
         let last = S::u64s::splat(simd, self.grid.slot_count.wrapping_sub(1).into());
         for (at, slots) in (0..BATCH).step_by(S::u32s::LEN).zip(slots.chunks_exact_mut(S::u32s::LEN)) {
@@ -272,6 +275,7 @@ impl<'a> Placer<'a> {
 
     #[inline(always)]
     fn place_hashed<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+        simd::align_spills();
         let (mut far, mut images, none) = (FarGroups(0), S::u64s::splat(simd, 0), S::u64s::splat(simd, 0));
         let (mut cells, mut outside) = ([[0; BATCH]; 3], [0; BATCH]);
         for at in (0..batch.padded).step_by(S::f64s::LEN) {
@@ -295,6 +299,7 @@ impl<'a> Placer<'a> {
     /// Leaves the far groups as they are.
     #[inline(always)]
     fn wrap_near<S: Simd>(&self, simd: S, batch: &mut Batch) -> FarGroups {
+        simd::align_spills();
         let (mut far, mut wrapped) = (FarGroups(0), [[0.0; BATCH]; 3]);
         let [a, b, c] = self.grid.axes.each_ref().map(|axis| axis.vector);
         for at in (0..batch.padded).step_by(S::f64s::LEN) {

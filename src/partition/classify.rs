@@ -41,6 +41,7 @@ impl<'a> Classifier<'a> {
 
     #[inline(always)]
     fn find_near_edge<S: Simd>(&mut self, simd: S, batch: &Located) -> usize {
+        simd::align_spills();
         let (lanes, reach, count) = (S::u32s::LEN, self.halos.reach, batch.range.len());
         let mut claimed = [0; BATCH];
         for (at, claimed) in claimed.iter_mut().enumerate() {

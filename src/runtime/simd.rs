@@ -18,6 +18,15 @@ pub fn level() -> Level {
     })
 }
 
+/// Aligns the calling function's frame, and with it the vectors that it spills. Without that, whether they straddle
+/// cache lines depends on where the stack begins, and a loop's time can double from one run to the next.
+#[inline(always)]
+pub fn align_spills() {
+    #[repr(align(64))]
+    struct Line(#[expect(dead_code)] u8);
+    std::hint::black_box(&mut Line(0));
+}
+
 /// Starts to bring the cache line at `address` near. Any address is allowed.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

@@ -50,8 +50,8 @@ fn sort_bucket(tiles: &Tiles, bucket: usize, base: u32, first: u32, ends: &mut [
         let first_point = (tile * plan.tile) as u32 + base;
         // SAFETY: counting has checked the slots, and their ranks from `first` on are those of the index.
         unsafe {
-            let rank = |_, entry: u32| advance(ends.get_unchecked_mut((entry >> HALF_BITS) as usize));
-            place(tiles.run(tile, bucket), rank, |_, entry| first_point + u32::from(entry as u16), by_rank);
+            let mut rank = |entry: u32| advance(ends.get_unchecked_mut((entry >> HALF_BITS) as usize));
+            place(tiles.run(tile, bucket), |_, entry| (rank(entry), first_point + u32::from(entry as u16)), by_rank);
         }
     }
 }

@@ -12,12 +12,12 @@ pub fn sort(slots: &[u32], base: u32, ends: &mut [u32], index: &mut [u32]) {
     assert_eq!(index.len(), slots.len());
     // SAFETY: counting has checked the slots, and their ranks from `base` on are those of the index.
     unsafe {
-        let rank = |_, slot: u32| advance(ends.get_unchecked_mut(slot as usize));
-        place(slots, rank, |at, _| at as u32 + base, index.as_mut_ptr().wrapping_sub(base as usize));
+        let entry = |at, slot: u32| (advance(ends.get_unchecked_mut(slot as usize)), at as u32 + base);
+        place(slots, entry, index.as_mut_ptr().wrapping_sub(base as usize));
     }
 }
 
-/// Writes `value(position, word)` to `to[rank(position, word)]` for each word.
+/// For each word, writes a value to `to[rank]`. `entry(position, word)` gives the rank and the value.
 ///
 /// A group's ranks are all taken before its values are written. Many virtual machines make a read wait for the addresses
 /// of earlier writes, and writes miss the cache one at a time where prefetches do so together.
@@ -25,24 +25,19 @@ pub fn sort(slots: &[u32], base: u32, ends: &mut [u32], index: &mut [u32]) {
 /// # Safety
 /// Every rank is a place that may be written.
 #[inline(always)]
-pub unsafe fn place(
-    words: &[u32],
-    mut rank: impl FnMut(usize, u32) -> usize,
-    value: impl Fn(usize, u32) -> u32,
-    to: *mut u32,
-) {
+pub unsafe fn place(words: &[u32], mut entry: impl FnMut(usize, u32) -> (usize, u32), to: *mut u32) {
     let (groups, rest) = words.as_chunks::<8>();
     // SAFETY: the caller's promise.
-    let write = |rank: usize, at: usize, word: u32| unsafe { to.wrapping_add(rank).write(value(at, word)) };
-    for (group, words) in groups.iter().enumerate() {
-        let mut ranks = words.map(|word| word as usize);
-        for (at, taken) in ranks.iter_mut().enumerate() {
-            *taken = rank(8 * group + at, *taken as u32);
-            simd::prefetch_for_write(to.wrapping_add(*taken));
+    let write = |(rank, value): (usize, u32)| unsafe { to.wrapping_add(rank).write(value) };
+    for (group, &words) in groups.iter().enumerate() {
+        let mut entries = [(0, 0); 8];
+        for (at, taken) in entries.iter_mut().enumerate() {
+            *taken = entry(8 * group + at, words[at]);
+            simd::prefetch_for_write(to.wrapping_add(taken.0));
         }
-        ranks.into_iter().enumerate().for_each(|(at, rank)| write(rank, 8 * group + at, words[at]));
+        entries.into_iter().for_each(write);
     }
-    (8 * groups.len()..).zip(rest).for_each(|(at, &word)| write(rank(at, word), at, word));
+    (8 * groups.len()..).zip(rest).for_each(|(at, &word)| write(entry(at, word)));
 }
 
 /// Takes the next place from a cursor.

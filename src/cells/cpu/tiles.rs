@@ -162,12 +162,12 @@ fn scatter(
     runs.iter_mut().fold(first as u32, |begin, run| begin + std::mem::replace(run, [begin; 2])[1]);
     let entry = |item, word| {
         let (at, slot) = point(item, word);
-        (slot - width.bucket_of(slot) as u32 * width.slots) << HALF_BITS | at as u32
+        let bucket = width.bucket_of(slot);
+        // SAFETY: counting has checked the bucket.
+        let rank = advance(&mut unsafe { runs.get_unchecked_mut(bucket) }[1]);
+        (rank, (slot - bucket as u32 * width.slots) << HALF_BITS | at as u32)
     };
     assert!(first + items.len() <= entries.len());
-    // SAFETY: the items were counted by these buckets, and there is room for them all.
-    unsafe {
-        let rank = |item, word| advance(&mut runs.get_unchecked_mut(width.bucket_of(point(item, word).1))[1]);
-        place(items, rank, entry, entries.as_mut_ptr());
-    }
+    // SAFETY: the runs share out that many entries.
+    unsafe { place(items, entry, entries.as_mut_ptr()) };
 }

@@ -5,7 +5,7 @@ use super::scan::{Columns, STEP};
 use super::sites::{Run, Sites, Strip};
 use crate::geometry::dot;
 use crate::neighbors::memory::Allowance;
-use crate::runtime::simd::compress;
+use crate::runtime::simd::{self, compress};
 use crate::runtime::{Buffer, Result, checked_count, error};
 use fearless_simd::prelude::*;
 use std::array::from_fn;
@@ -135,6 +135,7 @@ impl Candidates {
         region: &Region,
         allowance: &Allowance,
     ) -> Result<()> {
+        simd::align_spills();
         let most = sites.find_runs(strip, &mut self.runs) + 2 * STEP;
         if most > self.room {
             self.grow(most, allowance)?;

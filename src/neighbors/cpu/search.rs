@@ -60,6 +60,7 @@ impl Search {
 
     #[inline(always)]
     fn find_masks<S: Simd, const HALF: bool>(&mut self, simd: S, sites: &Sites, region: &Region, ranks: &[u32]) {
+        simd::align_spills();
         let (candidates, words) = (&self.candidates, mask_words(self.candidates.count));
         let (columns, margin) = (candidates.columns(), 2.0 * region.doubt);
         let masks = self.masks.slice_mut(ranks.len().next_multiple_of(ROWS) * words);

@@ -162,6 +162,7 @@ fn drift_of<S: Simd, T: Real>(
     reference: &[[T; 3]],
     range: Range<usize>,
 ) -> Drift {
+    simd::align_spills();
     let (mut chunk, mut worst) = ([[T::zeroed(); 3]; CHUNK], Drift::Near);
     let limit = (by.slack_squared * 0.99999) as f32;
     let has_first_look = by.is_identity() && (1e-30..1e30).contains(&limit);
