@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "context/allocator.h"
-
 #define LIST_KIND(name) &name##_kind,
 static const handle_kind *const kinds[] = {HANDLE_KINDS(LIST_KIND)};
 
@@ -167,13 +165,11 @@ void *note_fetched(session *s, const char *what, const void *in_context, size_t 
 
 void begin_call(session *s, const char *text) {
     s->last_call = text;
-    if (s->refused_buffer) watch_buffers_from(s->least_buffer_bytes, s->refused_buffer - s->buffer_count);
+    if (s->shortage && !s->is_repeating) s->shortage->begin(s->shortage);
 }
 
 int must_repeat_call(session *s, cellfold_status status, int builds) {
-    const int before = s->buffer_count;
-    if (s->refused_buffer) s->buffer_count += stop_watching_buffers();
-    const int was_refused = before < s->refused_buffer && s->refused_buffer <= s->buffer_count;
+    const int was_short = s->shortage && !s->is_repeating && s->shortage->end(s->shortage);
     s->status = status;
     const cellfold_status found_later = cellfold_context_synchronize(s->context);
     REQUIRE(s, status == CELLFOLD_OK || found_later == CELLFOLD_OK); /* one fault is reported once */
@@ -182,7 +178,7 @@ int must_repeat_call(session *s, cellfold_status status, int builds) {
     REQUIRE(s, status < CELLFOLD_ERROR_UNAVAILABLE || status == CELLFOLD_ERROR_STOPPED);
     REQUIRE(s, status == CELLFOLD_OK || *cellfold_last_error());
 
-    const int repeats = was_refused && status == CELLFOLD_ERROR_MEMORY;
+    const int repeats = s->is_repeating = was_short && status == CELLFOLD_ERROR_MEMORY;
     if (!repeats) note(s, "the status", status);
     s->failures_survived += repeats;
     /* Back ends grow at different calls, so only the result of a good build is the same on all. */
@@ -239,7 +235,7 @@ const char *play(session *s, void (*steps)(session *)) {
 
 const char *rehearse(session *s, void (*steps)(session *), transcript *notes) {
     session alone = *s;
-    alone.on_gpu = alone.refused_buffer = 0, alone.destroys_context = 1, alone.recorded = notes, alone.wanted = NULL;
+    alone.on_gpu = 0, alone.shortage = NULL, alone.destroys_context = 1, alone.recorded = notes, alone.wanted = NULL;
     notes->count = 0, s->wanted = notes;
     if (cellfold_context_create_cpu(1, &alone.context)) return cellfold_last_error();
     return play(&alone, steps) ? strcpy(s->violation, alone.violation) : NULL;

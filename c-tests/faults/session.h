@@ -22,6 +22,12 @@ typedef struct {
     } notes[MOST_NOTES];
 } transcript;
 
+/* Withholds memory during each call. One that fails for it is made again, with all there is. */
+typedef struct shortage {
+    void (*begin)(struct shortage *);
+    int (*end)(struct shortage *); /* says whether it may have failed the call */
+} shortage;
+
 typedef struct session session;
 
 /* A handle, and what later calls must know of its options. */
@@ -60,12 +66,11 @@ struct session {
     uint32_t largest_count;
     transcript *recorded;
     const transcript *wanted;
-    int refused_buffer; /* counted through all calls; the call that it fails is made again */
-    size_t least_buffer_bytes;
+    shortage *shortage; /* or NULL */
 
     /* The session's own. */
     size_t script_at, note_count, held_count;
-    int buffer_count, failures_survived, is_muted;
+    int failures_survived, is_repeating, is_muted;
     const char *last_call;
     cellfold_status status;
     uint64_t random;

@@ -1,7 +1,10 @@
 /* Sessions under hostile values, failing allocations, many threads and many steps. */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "context/allocator.h"
 #include "session.h"
@@ -72,12 +75,30 @@ static void take_growing_steps(session *s) {
     take_step(s, s->kind, 0, WORK);
 }
 
-/* The curve's tables for the GPU have a fixed size, but are larger than other bookkeeping. */
-static size_t least_buffer_bytes(int kind) { return BUFFER_BYTES * (kind == KIND_hilbert && on_gpu() ? 8 : 1); }
+/* Refuses one buffer, counted through all calls. */
+typedef struct {
+    shortage base;
+    size_t least_bytes;
+    int refused, counted;
+} refusal;
+
+static void begin_refusal(shortage *base) {
+    const refusal *r = (refusal *)base;
+    watch_buffers_from(r->least_bytes, r->refused - r->counted);
+}
+
+static int end_refusal(shortage *base) {
+    refusal *r = (refusal *)base;
+    const int before = r->counted;
+    r->counted += stop_watching_buffers();
+    return before < r->refused && r->refused <= r->counted;
+}
 
 static void check_failing_buffers(cellfold_context *context, int kind) {
     const double start = seconds_now();
     const uint64_t first = first_seed(), scripts = quick_run() ? 1 : on_gpu() ? 100 : 4;
+    /* The curve's tables for the GPU have a fixed size, but are larger than other bookkeeping. */
+    const size_t least_bytes = BUFFER_BYTES * (kind == KIND_hilbert && on_gpu() ? 8 : 1);
     transcript *notes = host_memory(sizeof *notes);
     uint8_t script[SCRIPT_BYTES];
     int failures = 0;
@@ -85,23 +106,70 @@ static void check_failing_buffers(cellfold_context *context, int kind) {
         const int is_large = seed % 4 == 3 && kind != KIND_neighbors && kind != KIND_structure; /* those take long */
         const uint32_t count = quick_run() ? (on_gpu() ? 500 : 5000) : is_large ? 100000 : 12000;
         session planned = new_session(context, script, kind, count), s;
-        planned.is_tame = 1, planned.least_buffer_bytes = least_buffer_bytes(kind);
+        planned.is_tame = 1;
         write_script(script, seed);
         describe_case("seed %llu", (unsigned long long)seed);
         CHECK_PLAYS(rehearse(&planned, take_growing_steps, notes));
         s = planned;
         CHECK_PLAYS(play(&s, take_growing_steps)); /* starts the context's threads */
-        for (int refused = 1; refused == 1 || (s.buffer_count >= refused && (seed == first || has_time(start)));
-             refused++) {
+        for (int refused = 1; seed == first || has_time(start); refused++) {
             const memory_use before = memory_in_use();
+            refusal r = {{begin_refusal, end_refusal}, least_bytes, refused, 0};
             describe_case("seed %llu, buffer %d", (unsigned long long)seed, refused);
-            s = planned, s.refused_buffer = refused;
+            s = planned, s.shortage = &r.base;
             CHECK_PLAYS(play(&s, take_growing_steps));
             check_no_growth(before);
             failures += s.failures_survived;
+            if (r.counted < refused) break;
         }
     }
     CHECK(failures > 0 || quick_run());
+}
+
+/* Leaves each call only this much more address space. */
+typedef struct {
+    shortage base;
+    size_t spare_bytes;
+    struct rlimit usual;
+} address_cap;
+
+static void begin_cap(shortage *base) {
+    address_cap *cap = (address_cap *)base;
+    size_t pages;
+    FILE *file = fopen("/proc/self/statm", "r");
+    CHECK(file && fscanf(file, "%zu", &pages) == 1 && fclose(file) == 0 && getrlimit(RLIMIT_AS, &cap->usual) == 0);
+    const struct rlimit capped = {pages * sysconf(_SC_PAGESIZE) + cap->spare_bytes, cap->usual.rlim_max};
+    CHECK(setrlimit(RLIMIT_AS, &capped) == 0);
+}
+
+static int end_cap(shortage *base) {
+    CHECK(setrlimit(RLIMIT_AS, &((address_cap *)base)->usual) == 0);
+    return 1;
+}
+
+static void take_one_step(session *s) { take_step(s, s->kind, 0, WORK); }
+
+/* The least caps leave no room for threads either. Valgrind and the sanitizers need address space of their own. */
+CPU_TEST(faults_calls_survive_an_address_space_cap) {
+    if (quick_run() || !in_own_process("MALLOC_MMAP_THRESHOLD_=65536")) return;
+    transcript *notes = host_memory(sizeof *notes);
+    uint8_t script[SCRIPT_BYTES];
+    int failures = 0;
+    write_script(script, first_seed());
+    for (int kind = 0; kind < KIND_COUNT; kind++) {
+        session planned = new_session(context, script, kind, kind == KIND_neighbors ? 50000 : 200000);
+        planned.is_tame = 1;
+        CHECK_PLAYS(rehearse(&planned, take_one_step, notes));
+        for (size_t spare_bytes = 300000; spare_bytes < 10000000; spare_bytes *= 3) {
+            address_cap cap = {{begin_cap, end_cap}, .spare_bytes = spare_bytes};
+            session s = planned;
+            describe_case("kind %d, %zu bytes to spare", kind, spare_bytes);
+            s.shortage = &cap.base;
+            CHECK_PLAYS(play(&s, take_one_step));
+            failures += s.failures_survived;
+        }
+    }
+    CHECK(failures >= KIND_COUNT);
 }
 
 #define TEST_KIND(name)                                                                     \
