@@ -75,7 +75,7 @@ TEST(sort_refuses_offsets_that_descend_or_overrun) {
         {0, {0, 20000, 0, 20000, 0}, "offsets[2] (counting from 0) is 0, less than the 20000"},
         {0, {0, 10, 20, 30, 20001}, "offsets[4] (counting from 0) is 20001, out of range"},
         {0, {0, 10, 2000000000, 30, 20000}, "offsets[2] (counting from 0) is 2000000000, out of range"},
-        {0, {0, -1, 20, 30, 20000}, "offsets[1]"},
+        {0, {0, -1, 20, 30, 20000}, "offsets[1] (counting from 0) is -1"},
         {1, {0, 10, 20, 30, 20001}, "offsets[0] (counting from 0) is 0, out of range; with 20000 keys use 1 to 20001"},
     };
     for (size_t c = 0; c < sizeof cases / sizeof *cases; c++)

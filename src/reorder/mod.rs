@@ -8,7 +8,7 @@ mod request;
 pub use cpu::{copy_picked, copy_straight};
 pub use request::{Array, List, MAX_ARRAYS, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Request, Rows};
 
-use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, MAX_COUNT, Result, error};
+use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, Result, error, spell};
 use job::{REORDER_BAD_INDEX, REORDER_ENTRY_OUT_OF_RANGE, REORDER_ENTRY_REPEATED};
 use request::Label;
 use std::sync::Arc;
@@ -17,14 +17,6 @@ static FAULTS: FaultSource = FaultSource { id: 4, describe };
 
 fn valid_range(base: u64, count: u64) -> String {
     if count == 0 { "there are no elements".into() } else { format!("use {base} to {}", base + count - 1) }
-}
-
-/// The caller's integers may be signed, and one this large is most likely negative.
-fn spell(value: u64) -> String {
-    match u32::try_from(value) {
-        Ok(narrow) if value > MAX_COUNT => format!("{} ({value} if unsigned)", narrow as i32),
-        _ => (value as i64).to_string(),
-    }
 }
 
 fn describe(fault: Fault) -> Error {

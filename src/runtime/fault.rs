@@ -1,6 +1,6 @@
 //! Bad data, in a form that a kernel can record and that both back ends word alike.
 
-use super::Error;
+use super::{Error, MAX_COUNT};
 use super::job::{FAULT_CODE_SHIFT, FAULT_CODES, FAULT_ELEMENT_SHIFT, FAULT_WORDS};
 
 /// Of several faults, the one reported is the least: the lowest element of the lowest code.
@@ -19,6 +19,14 @@ pub struct FaultSource {
     /// Unique among the topics, and below 31.
     pub id: u32,
     pub describe: fn(Fault) -> Error,
+}
+
+/// The caller's integers may be signed, and one this large is most likely negative.
+pub fn spell(value: u64) -> String {
+    match u32::try_from(value) {
+        Ok(narrow) if value > MAX_COUNT => format!("{} ({value} if unsigned)", narrow as i32),
+        _ => (value as i64).to_string(),
+    }
 }
 
 impl Fault {

@@ -20,7 +20,7 @@ pub use context::{Context, no_host_memory};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error::{ensure, error};
 pub use executor::{Executor, HostParallelFor, share};
-pub use fault::{Fault, FaultSource};
+pub use fault::{Fault, FaultSource, spell};
 pub use float_mode::in_hosts_mode;
 pub use shared_slice::SharedSlice;
 pub use unsigned::Unsigned;

@@ -7,7 +7,7 @@ mod request;
 
 pub use request::{KeyType, Payload, Request, Room, Segments};
 
-use crate::runtime::{Context, Error, Fault, FaultSource, Result, error};
+use crate::runtime::{spell, Context, Error, Fault, FaultSource, Result, error};
 use job::{SORT_KEY_TOO_WIDE, SORT_OFFSET_DESCENDS, SORT_OFFSET_OUT_OF_RANGE};
 use std::sync::Arc;
 
@@ -20,7 +20,8 @@ fn describe(fault: Fault) -> Error {
             let (base, count) = (other >> 32, other as u32);
             error!(
                 InvalidData,
-                "offsets[{element}] (counting from 0) is {value}, out of range; with {count} keys use {base} to {}",
+                "offsets[{element}] (counting from 0) is {}, out of range; with {count} keys use {base} to {}",
+                spell(value),
                 base + u64::from(count)
             )
         }
