@@ -28,3 +28,7 @@ mod sort;
 mod structures;
 
 pub use api::*;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
