@@ -1450,9 +1450,9 @@ typedef struct cellfold_structure_view {
 #define CELLFOLD_CURVE_MORTON 1
 
 /**
- * The faster for the number of particles and of the context's threads. The default.
+ * The library's choice, which is the CPU.
  */
-#define CELLFOLD_PARTITION_FASTER 0
+#define CELLFOLD_PARTITION_DEFAULT 0
 
 /**
  * The context's threads alone.

@@ -27,7 +27,7 @@ module cellfold_c
   integer(c_int32_t), parameter :: CELLFOLD_I64 = 5
   integer(c_int32_t), parameter :: CELLFOLD_CURVE_HILBERT = 0
   integer(c_int32_t), parameter :: CELLFOLD_CURVE_MORTON = 1
-  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_FASTER = 0
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_DEFAULT = 0
   integer(c_int32_t), parameter :: CELLFOLD_PARTITION_CPU = 1
   integer(c_int32_t), parameter :: CELLFOLD_PARTITION_GPU = 2
   integer(c_int32_t), parameter :: CELLFOLD_OK = 0

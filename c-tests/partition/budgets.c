@@ -127,7 +127,7 @@ TEST(partition_refuses_bad_arguments) {
         CHECK_FAILS(cellfold_partition_create(context, 1, &options, &partition), CELLFOLD_ERROR_ARGUMENT,
                     "a CUDA context");
     }
-    options.method = CELLFOLD_PARTITION_FASTER;
+    options.method = CELLFOLD_PARTITION_DEFAULT;
     CHECK_OK(cellfold_partition_create(context, 161, &options, &partition));
     CHECK_FAILS(cellfold_partition_build(partition, &system.points, &system.box), CELLFOLD_ERROR_LIMIT,
                 "over 16 times");

@@ -61,7 +61,7 @@ cloud cloud_uniform(uint64_t count) {
 
 cellfold_partition_options cloud_options(uint64_t max_particles) {
     return (cellfold_partition_options){.size = sizeof(cellfold_partition_options),
-                                        .method = on_gpu() ? CELLFOLD_PARTITION_GPU : CELLFOLD_PARTITION_FASTER,
+                                        .method = on_gpu() ? CELLFOLD_PARTITION_GPU : CELLFOLD_PARTITION_DEFAULT,
                                         .max_particles = max_particles};
 }
 

@@ -20,8 +20,8 @@ pub struct cellfold_partition {
 
 /// What passes over the particles to partition them. The result is the same.
 pub type cellfold_partition_method = u32;
-/// The faster for the number of particles and of the context's threads. The default.
-pub const CELLFOLD_PARTITION_FASTER: cellfold_partition_method = 0;
+/// The library's choice, which is the CPU.
+pub const CELLFOLD_PARTITION_DEFAULT: cellfold_partition_method = 0;
 /// The context's threads alone.
 pub const CELLFOLD_PARTITION_CPU: cellfold_partition_method = 1;
 /// The GPU, a piece at a time and within the budget. It needs a CUDA context.
@@ -134,9 +134,9 @@ pub unsafe extern "C" fn cellfold_partition_create(
     partition: *mut *mut cellfold_partition,
 ) -> cellfold_status {
     let methods = [
-        (CELLFOLD_PARTITION_FASTER, None),
-        (CELLFOLD_PARTITION_CPU, Some(Method::Cpu)),
-        (CELLFOLD_PARTITION_GPU, Some(Method::Gpu)),
+        (CELLFOLD_PARTITION_DEFAULT, Method::Cpu),
+        (CELLFOLD_PARTITION_CPU, Method::Cpu),
+        (CELLFOLD_PARTITION_GPU, Method::Gpu),
     ];
     // SAFETY: the header's contract.
     guard(|| unsafe {
@@ -202,7 +202,7 @@ pub unsafe extern "C" fn cellfold_partition_get_view(
         let filled = cellfold_partition_view {
             size: 0,
             method: match partition.method() {
-                None => CELLFOLD_PARTITION_FASTER,
+                None => CELLFOLD_PARTITION_DEFAULT,
                 Some(Method::Cpu) => CELLFOLD_PARTITION_CPU,
                 Some(Method::Gpu) => CELLFOLD_PARTITION_GPU,
             },

@@ -33,7 +33,7 @@ pub use tree::{Leaf, Tree};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Scalar, SimulationBox};
 use crate::runtime::cuda::Pinned;
-use crate::runtime::{Buffer, Context, Error, ErrorKind, MAX_COUNT, Result, ensure, error, share};
+use crate::runtime::{Buffer, Context, Error, MAX_COUNT, Result, ensure, error, share};
 use census::Survey;
 use fill::Caution;
 use layout::Entries;
@@ -43,11 +43,6 @@ use std::sync::Arc;
 
 /// Halos left aside. The tree's size follows the number of chunks.
 const MOST_CHUNKS: u64 = 1 << 20;
-
-/// The GPU's way is bound by its link, which this many threads keep up with.
-const THREADS_LIKE_A_GPU: usize = 12;
-/// Fewer points for each thread do not pay for pinning memory and loading kernels.
-const POINTS_WORTH_A_GPU: usize = 1 << 23;
 
 /// What passes over the particles.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,8 +55,7 @@ pub enum Method {
 pub struct Options {
     pub halo: f64,
     pub budget: Budget,
-    /// `None` takes the faster.
-    pub method: Option<Method>,
+    pub method: Method,
 }
 
 /// The two passes over the particles. All that follows from them is shared, so both ways give the same partition.
@@ -89,7 +83,6 @@ fn changed_meanwhile() -> Error {
 struct Built {
     space: Space,
     scalar: Scalar,
-    method: Method,
 }
 
 /// What a stream changes.
@@ -113,7 +106,7 @@ impl Partition {
     pub fn new(context: &Arc<Context>, options: Options) -> Result<Self> {
         Space::check_halo(options.halo)?;
         options.budget.check()?;
-        let possible = options.method != Some(Method::Gpu) || context.device().is_some();
+        let possible = options.method == Method::Cpu || context.device().is_some();
         ensure!(possible, InvalidArgument, "options.method is CELLFOLD_PARTITION_GPU; that needs a CUDA context");
         let kernels = context.gpu()?.map(|gpu| cuda::Kernels::new(&gpu)).transpose()?;
         let scratch =
@@ -134,7 +127,7 @@ impl Partition {
     }
 
     pub fn method(&self) -> Option<Method> {
-        self.built.map(|built| built.method)
+        self.built.map(|_| self.options.method)
     }
 
     /// A budget that works, if the last build failed for lack of one.
@@ -163,25 +156,13 @@ impl Partition {
             spans(points.count(), 1).into_iter().map(|span| Space::bounds(&frame, &points.part(span), &executor));
         let bounds = bounds.fold(Bounds::EMPTY, Bounds::join);
         let survey = Survey { executor: &executor, points, frame, bounds, halo: self.options.halo };
-        let method = self.options.method.unwrap_or_else(|| self.faster(points.count(), executor.threads()));
-        let mut outcome = self.build_by(method, &survey);
-        // A budget or a card with no room for the GPU's way still has the CPU's.
-        let no_room = outcome.as_ref().is_err_and(|cause| cause.kind == ErrorKind::OutOfMemory);
-        if no_room && method == Method::Gpu && self.options.method.is_none() {
-            outcome = self.build_by(Method::Cpu, &survey);
-        }
-        outcome.inspect_err(|_| self.layout.clear())
+        self.build_from(&survey).inspect_err(|_| self.layout.clear())
     }
 
-    fn faster(&self, count: usize, threads: usize) -> Method {
-        let pays = threads < THREADS_LIKE_A_GPU && count / threads >= POINTS_WORTH_A_GPU;
-        if pays && self.context.device().is_some() { Method::Gpu } else { Method::Cpu }
-    }
-
-    fn build_by(&mut self, method: Method, survey: &Survey) -> Result<()> {
-        let Self { context, options: Options { budget, .. }, layout, needed, .. } = self;
+    fn build_from(&mut self, survey: &Survey) -> Result<()> {
+        let Self { context, options: Options { budget, method, .. }, layout, needed, .. } = self;
         let (&Survey { executor, points, .. }, scratch) = (survey, self.scratch.get_mut());
-        let space = match (method, &mut scratch.cuda) {
+        let space = match (*method, &mut scratch.cuda) {
             (Method::Gpu, Some(cuda)) => {
                 let gpu = context.gpu()?.expect("a CUDA context");
                 gpu.refuse_capture("partition")?;
@@ -193,7 +174,7 @@ impl Partition {
             }
             _ => lay_out(survey, budget, &mut cpu::OnCpu::new(executor, points), layout, needed)?,
         };
-        self.built = Some(Built { space, scalar: points.scalar(), method });
+        self.built = Some(Built { space, scalar: points.scalar() });
         Ok(())
     }
 }
