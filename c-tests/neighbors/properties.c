@@ -14,11 +14,11 @@ TEST(neighbors_match_all_pairs) {
 }
 
 TEST(neighbors_of_real_systems_have_the_known_counts_and_repeat) {
-    cellfold_context *single;
-    CHECK_OK(cellfold_context_create_cpu(1, &single));
-    cellfold_context *other = on_gpu() ? context : single;
     for (int which = quick_run() ? 2 : 0; which < REAL_SYSTEM_COUNT; which++) {
         listing job = new_listing(real_scene(which));
+        cellfold_context *single;
+        CHECK_OK(cellfold_context_create_cpu(1, &single));
+        cellfold_context *other = on_gpu() ? context : single;
         job.options.keep_images = 0;
         for (job.options.half = 0; job.options.half < 2; job.options.half++) {
             const size_t mark = begin_scope();
@@ -32,8 +32,8 @@ TEST(neighbors_of_real_systems_have_the_known_counts_and_repeat) {
             cellfold_neighbors_destroy(ours), cellfold_neighbors_destroy(again);
             end_scope(mark);
         }
+        cellfold_context_destroy(single);
     }
-    cellfold_context_destroy(single);
 }
 
 /* Shears and scales the box with its points, moves each point a little, and takes some across the box. */
