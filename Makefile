@@ -4,6 +4,7 @@
 # make demo       bin a system, check it and time it; POINTS=file.f32 WIDTH=1.5 takes your own
 # make test       every test
 # make memcheck   the C tests at their smallest sizes, under valgrind
+# make sanitize-address, sanitize-thread, fuzz   the same under rustc's sanitizers; sequences of calls from libFuzzer
 # make bench      ours beside each baseline; SUITE=cells chooses, and CASES=... narrows it
 # make abi        after adding to the C API: records the additions, and declares them in Fortran
 # make fetch-nvcc NVIDIA's compiler from its wheels, into .cuda

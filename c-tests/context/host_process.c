@@ -63,6 +63,9 @@ static int thread_count(void) {
     CHECK(tasks);
     for (struct dirent *entry; (entry = readdir(tasks));) count += entry->d_name[0] != '.';
     closedir(tasks);
+#ifdef __SANITIZE_THREAD__
+    count -= count > 1; /* ThreadSanitizer starts one of its own beside the first */
+#endif
     return count;
 }
 
