@@ -113,8 +113,8 @@ impl<'a> Locator<'a> {
             self.located.exact = Doubts::ALL;
             dispatch!(simd::level(), simd => self.find_roots(simd));
         }
-        if self.tree.has_branches() {
-            self.descend();
+        if self.tree.depth > 0 {
+            dispatch!(simd::level(), _simd => self.descend());
         }
         Ok(())
     }
@@ -154,19 +154,26 @@ impl<'a> Locator<'a> {
         }
     }
 
+    /// Takes the whole batch down a branch at a time, so that no jump depends on a point.
+    #[inline(always)]
     fn descend(&mut self) {
-        let Self { tree, located, .. } = self;
-        let (mut contents, count) = ([0; BATCH], located.range.len());
-        located.look_up(&tree.nodes, &mut contents[..count]);
+        simd::align_spills();
+        let (tree, located, mut contents) = (self.tree, &mut self.located, [0; BATCH]);
+        let dimensions = tree.space.dimensions();
         located.shifts.fill(tree.root_shift);
-        // Listing the branches first spares a mispredicted jump for each.
-        let (mut deeper, mut found) = ([0_u8; BATCH], 0);
-        for (at, &content) in contents[..count].iter().enumerate() {
-            deeper[found % BATCH] = at as u8;
-            found += usize::from(content >= PARTITION_BRANCH);
-        }
-        for at in deeper[..found].iter().map(|&at| usize::from(at)) {
-            (located.nodes[at], located.shifts[at]) = tree.descend(contents[at], located.rough_cell(at));
+        for _ in 0..tree.depth {
+            located.look_up(&tree.nodes, &mut contents);
+            if contents.iter().fold(0, |all, content| all | content) < PARTITION_BRANCH {
+                return;
+            }
+            for (at, &content) in contents.iter().enumerate() {
+                let is_branch = content >= PARTITION_BRANCH;
+                let shift = located.shifts[at] - if is_branch { Tree::levels_of(content) } else { 0 };
+                let [x, y, z] = located.rough_cell(at);
+                let child = Tree::child(dimensions, content, [x >> shift, y >> shift, z >> shift]);
+                located.nodes[at] = if is_branch { child } else { located.nodes[at] };
+                located.shifts[at] = shift;
+            }
         }
     }
 }

@@ -28,6 +28,8 @@ pub struct Tree {
     pub(super) root_shift: u32,
     /// Of the narrowest leaf.
     pub(super) least_shift: u32,
+    /// No leaf lies below more branches than this.
+    pub(super) depth: u32,
     /// Along each axis.
     pub(super) roots: [u32; 3],
     /// A leaf's number, or `PARTITION_BRANCH` with the levels and the first node of a table.
@@ -113,6 +115,7 @@ impl Tree {
             finest_shift,
             root_shift,
             least_shift: root_shift,
+            depth: 0,
             roots: roots_at(root_shift),
             nodes,
             leaves,
@@ -127,10 +130,6 @@ impl Tree {
     /// At the node of each leaf, its number.
     pub fn nodes(&self) -> &[u32] {
         &self.nodes
-    }
-
-    pub(super) fn has_branches(&self) -> bool {
-        self.least_shift < self.root_shift
     }
 
     /// The node of the root whose place counts roots from the lattice's corner.
@@ -167,10 +166,11 @@ impl Tree {
             self.nodes[leaf.node as usize] = branch;
             leaf.cells.for_each_cube(shift, |place| {
                 let cells = leaf.cells.meet(Cells::cube(place, shift));
-                self.leaves.push(Leaf { cells, shift, node: self.child(branch, place) as u32 });
+                self.leaves.push(Leaf { cells, shift, node: Self::child(self.space.dimensions(), branch, place) });
             });
         }
         if self.nodes.len() > before {
+            self.depth += 1;
             self.leaves.retain(|leaf| self.nodes[leaf.node as usize] < PARTITION_BRANCH);
             self.number_leaves()?;
         }
@@ -190,30 +190,17 @@ impl Tree {
     }
 
     #[inline(always)]
-    fn levels_of(branch: u32) -> u32 {
+    pub(super) fn levels_of(branch: u32) -> u32 {
         branch >> PARTITION_LEVELS_SHIFT & MOST_LEVELS
     }
 
     /// The node of a branch's child, whose place counts cubes of its own size from the lattice's corner.
     #[inline(always)]
-    fn child(&self, branch: u32, place: [u32; 3]) -> usize {
+    pub(super) fn child(dimensions: u32, branch: u32, [x, y, z]: [u32; 3]) -> u32 {
         let levels = Self::levels_of(branch);
-        let [x, y, z] = place.map(|at| at & ((1 << levels) - 1));
-        branch as usize % MOST_NODES + ((x << levels | y) << (levels * (self.space.dimensions() - 2)) | z) as usize
-    }
-
-    /// The node and the shift of the leaf of a cell whose root holds this branch.
-    #[inline(always)]
-    pub(super) fn descend(&self, mut branch: u32, cell: [u32; 3]) -> (u32, u32) {
-        let mut shift = self.root_shift;
-        loop {
-            shift -= Self::levels_of(branch);
-            let node = self.child(branch, [cell[0] >> shift, cell[1] >> shift, cell[2] >> shift]);
-            branch = self.nodes[node];
-            if branch < PARTITION_BRANCH {
-                return (node as u32, shift);
-            }
-        }
+        let within = (1 << levels) - 1;
+        let row = (x & within) << levels | y & within;
+        branch % MOST_NODES as u32 + (row << if dimensions == 3 { levels } else { 0 } | z & within)
     }
 
     /// Calls `visit(other, image, window)` for each leaf that, moved by `image` boxes, comes within reach of `leaf`.
@@ -270,7 +257,7 @@ impl Tree {
     fn for_each_below(&self, branch: u32, place: [u32; 3], shift: u32, window: Cells, visit: &mut impl FnMut(usize)) {
         let below = shift - Self::levels_of(branch);
         window.meet(Cells::cube(place, shift)).for_each_cube(below, |place| {
-            match self.nodes[self.child(branch, place)] {
+            match self.nodes[Self::child(self.space.dimensions(), branch, place) as usize] {
                 leaf @ ..PARTITION_BRANCH => visit(leaf as usize),
                 branch => self.for_each_below(branch, place, below, window, visit),
             }
