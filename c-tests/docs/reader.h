@@ -10,9 +10,7 @@ extern cellfold_box box;
 extern cellfold_visitor visitor;
 extern VIEW view;
 
-extern struct reader_point {
-    float x, y, z;
-} * p;
+extern struct reader_point { float x, y, z; } * p;
 extern double lx, ly, lz, cutoff, skin, sum, (*xyz)[3], (*velocities)[3];
 extern float *sorted_xyz, *mass, *new_mass;
 extern uint32_t *keys, *ids, *pairs, *start, *order;

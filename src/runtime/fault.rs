@@ -1,7 +1,7 @@
 //! Bad data, in a form that a kernel can record and that both back ends word alike.
 
-use super::{Error, MAX_COUNT};
 use super::job::{FAULT_CODE_SHIFT, FAULT_CODES, FAULT_ELEMENT_SHIFT, FAULT_WORDS};
+use super::{Error, MAX_COUNT};
 
 /// Of several faults, the one reported is the least: the lowest element of the lowest code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

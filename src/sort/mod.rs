@@ -7,7 +7,7 @@ mod request;
 
 pub use request::{KeyType, Payload, Request, Room, Segments};
 
-use crate::runtime::{spell, Context, Error, Fault, FaultSource, Result, error};
+use crate::runtime::{Context, Error, Fault, FaultSource, Result, error, spell};
 use job::{SORT_KEY_TOO_WIDE, SORT_OFFSET_DESCENDS, SORT_OFFSET_OUT_OF_RANGE};
 use std::sync::Arc;
 
