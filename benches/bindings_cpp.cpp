@@ -1,4 +1,4 @@
-// Large calls through cellfold.hpp, beside the same from C.
+// Calls through cellfold.hpp, beside the same from C.
 #include <cellfold.hpp>
 
 #include "bindings/driver.h"

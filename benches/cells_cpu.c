@@ -45,7 +45,7 @@ static void check(const counting_sort *input, const cellfold_cells *cells) {
     expect(view.start[0] == 0 && view.start[view.slot_count] == input->count, "every point");
     for (uint32_t slot = 0; slot < view.slot_count; slot++) {
         for (size_t rank = view.start[slot]; rank < view.start[slot + 1]; rank++) {
-            const float *p = input->xyz + 3 * (size_t)view.index[rank], *kept = view.positions;
+            const float *p = (const float *)input->xyz + 3 * (size_t)view.index[rank], *kept = view.positions;
             double position[3] = {p[0], p[1], input->dimensions == 3 ? p[2] : 0}, shift[3];
             cellfold_location location;
             expect(cellfold_grid_locate(view.grid, position, &location), "a place");
@@ -78,7 +78,7 @@ static double time_ours(const workload *work, uint32_t threads) {
 
 static void allocate_baseline(workload *work) {
     counting_sort *list = &work->baseline;
-    if (list->kind == FITTED) fit_counting_box(list);
+    if (list->kind == FITTED) fit_counting_box(list, FLOAT_TRIPLES, 3);
     list->cell = allocate(list->count, 4), list->index = allocate(list->count, 4);
     list->start = allocate(counting_cell_count(list), 4);
     list->sorted = work->keep_positions ? allocate(list->count, 12) : NULL;
@@ -110,8 +110,8 @@ static void make_coherent(workload work, float *xyz) {
     allocate_baseline(&work);
     sort_by_counting(&work.baseline);
     for (size_t i = 0; i < 3 * (size_t)work.baseline.count; i++)
-        xyz[i] =
-            fminf(fmaxf(work.baseline.sorted[i] + 0.2f * (unit(~i) - 0.5f), 0), work.baseline.cells[0] * 0.999999f);
+        xyz[i] = fminf(fmaxf(((float *)work.baseline.sorted)[i] + 0.2f * (unit(~i) - 0.5f), 0),
+                       work.baseline.cells[0] * 0.999999f);
     free_baseline(&work.baseline);
 }
 
@@ -148,20 +148,8 @@ static workload lattice(int side) {
 
 /* Gives the baseline the workload's box as a periodic one, with as many cells as fit. */
 static workload periodic(workload work) {
-    counting_sort *list = &work.baseline;
-    list->kind = PERIODIC, list->cells[2] = 1;
-    for (int axis = 0; axis < list->dimensions; axis++) {
-        double norm = 0;
-        work.box.periodic[axis] = 1, list->origin[axis] = (float)work.box.origin[axis];
-        for (int a = 0; a < list->dimensions; a++) {
-            double rest = a == axis;
-            for (int b = 0; b < a; b++) rest -= work.box.vectors[a][b] * list->inverse[b][axis];
-            list->inverse[a][axis] = (float)(rest / work.box.vectors[a][a]);
-            list->vectors[axis][a] = (float)work.box.vectors[axis][a];
-            norm += list->inverse[a][axis] * list->inverse[a][axis];
-        }
-        list->cells[axis] = (int)(1 / sqrt(norm) / work.width + 1e-4);
-    }
+    for (int axis = 0; axis < work.baseline.dimensions; axis++) work.box.periodic[axis] = 1;
+    make_counting_periodic(&work.baseline, &work.box);
     return work;
 }
 

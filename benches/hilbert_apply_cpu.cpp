@@ -2,18 +2,9 @@
 #include <string>
 #include <vector>
 
+#include "baselines/gathers.h"
 #include "support/bench.h"
 #include "support/orders.h"
-
-template <size_t BYTES>
-void gather(size_t count, const uint32_t *__restrict order, const void *from, void *to) {
-    struct Element {
-        char bytes[BYTES];
-    };
-    const Element *__restrict source = static_cast<const Element *>(from);
-    Element *__restrict target = static_cast<Element *>(to);
-    for (size_t i = 0; i < count; i++) target[i] = source[order[i]];
-}
 
 struct Work {
     cellfold_reorderer *reorderer;
@@ -21,19 +12,7 @@ struct Work {
     std::vector<cellfold_array> arrays;
 };
 
-void gather_each(void *data) {
-    const Work &work = *static_cast<Work *>(data);
-    for (const cellfold_array &array : work.arrays) {
-        const uint32_t bytes = array.element_bytes;
-        const auto loop = bytes == 1    ? gather<1>
-                          : bytes == 4  ? gather<4>
-                          : bytes == 8  ? gather<8>
-                          : bytes == 12 ? gather<12>
-                          : bytes == 16 ? gather<16>
-                                        : gather<24>;
-        loop(work.order.count, static_cast<const uint32_t *>(work.order.entries), array.from, array.to);
-    }
-}
+void apply_by_hand(void *data) { gather_each(static_cast<Work *>(data)->order, static_cast<Work *>(data)->arrays); }
 
 void apply(void *data) {
     const Work &work = *static_cast<Work *>(data);
@@ -56,7 +35,7 @@ void compare(cellfold_reorderer *reorderer, const std::string &name, const std::
         return work;
     };
     Work by_hand = describe(old, theirs), separate = describe(old, ours), in_place = describe(ours, ours);
-    const double gathers = median_host_us(gather_each, &by_hand, runs);
+    const double gathers = median_host_us(apply_by_hand, &by_hand, runs);
     print_result((name + set.name).c_str(), "us", median_host_us(apply, &separate, runs), "gathers", gathers, 1);
     expect(ours == theirs, "both give the same arrays");
     print_result((name + set.name + ", in place").c_str(), "us", median_host_us(apply, &in_place, runs), "gathers",

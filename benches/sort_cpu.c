@@ -2,20 +2,9 @@
  * row-pairs, shapes, key-shapes, sawtooth, bits, sizes. PYTHON names an interpreter that has NumPy. */
 #include <unistd.h>
 
+#include "baselines/radsort/radsort.h"
 #include "sort/keys.h"
 #include "support/bench.h"
-
-typedef struct {
-    uint32_t key, value;
-} narrow_pair;
-
-typedef struct {
-    uint64_t key;
-    uint32_t value;
-} wide_pair;
-
-void radsort_u32(narrow_pair *pairs, size_t count);
-void radsort_u64(wide_pair *pairs, size_t count);
 
 typedef struct {
     size_t count, key_bytes;

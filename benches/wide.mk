@@ -1,5 +1,11 @@
 .PHONY: bench-wide
-bench-programs: build/benches/wide/survey
+SURVEY := build/benches/wide/survey
+bench-programs: $(SURVEY)
 
-bench-wide: build/benches/wide/survey
+$(SURVEY): $(call objects,benches/wide/*.cpp benches/baselines/cgal_sort.cpp) $(ARCHIVE) $(RADSORT)
+	$(CXX) $^ $(if $(HAS_TBB),-ltbb) $(SYSTEM_LIBS) -o $@
+
+# The survey calls from C. What the other languages add to a call follows, unless CASES narrows the survey.
+bench-wide: $(SURVEY)
 	@$< $(CASES)
+	@$(if $(CASES),,$(MAKE) -s bench SUITE=bindings && $(MAKE) -s bench-python)

@@ -4,7 +4,7 @@
 
 #include "support/bench.h"
 
-enum { COUNT = 1000000, RUNS = 21 };
+enum { TINY = 10, COUNT = 1000000, RUNS = 21 };
 
 typedef struct {
     cellfold_cells *cells;
@@ -43,11 +43,10 @@ static int32_t call_from_c(void *user, int32_t job, const float *xyz, int32_t co
     return order[count - 1];
 }
 
-void compare_with_c(const char *language, int32_t job, binding_call call, void *user) {
-    static const char *const names[] = {"cell list of 1 M", "neighbors of 300 k", "Hilbert order of 1 M",
-                                        "sort of 1 M"};
+static void compare_at(int32_t count, const char *language, int32_t job, binding_call call, void *user) {
+    static const char *const names[] = {"cell list", "neighbors", "Hilbert order", "sort"};
     static float xyz[3 * COUNT];
-    const int32_t count = job == JOB_NEIGHBORS ? 300000 : COUNT;
+    const int repeats = count > TINY ? 1 : 1000;
     const double side = cbrt(count / 14.3); /* 60 neighbors */
     for (int i = 0; i < 3 * count; i++) xyz[i] = (float)side * unit(i);
 
@@ -62,17 +61,26 @@ void compare_with_c(const char *language, int32_t job, binding_call call, void *
     double bound[RUNS], direct[RUNS];
     for (int run = -1; run < RUNS; run++) {
         const double before = now_us();
-        const int32_t answer = call(user, job, xyz, count, side);
+        int32_t answer = 0;
+        for (int repeat = 0; repeat < repeats; repeat++) answer = call(user, job, xyz, count, side);
         const double between = now_us();
-        expect(answer == call_from_c(&own, job, xyz, count, side), "the binding and C agree");
+        for (int repeat = 0; repeat < repeats; repeat++)
+            expect(answer == call_from_c(&own, job, xyz, count, side), "the binding and C agree");
         if (run >= 0) bound[run] = between - before, direct[run] = now_us() - between;
     }
-    const double ours = median(bound, RUNS) / 1000, c = median(direct, RUNS) / 1000;
-    printf("%-8s %-22s %8.2f ms, from C %8.2f, %.2fx (at most 1.1x%s)\n", language, names[job], ours, c, ours / c,
-           ours > 1.1 * c ? ", MISSED" : "");
+    const double ours = median(bound, RUNS) / repeats, c = median(direct, RUNS) / repeats;
+    printf("%-8s %-14s of %7d %10.2f us, from C %10.2f, %.2fx%s\n", language, names[job], count, ours, c, ours / c,
+           count == TINY    ? ""
+           : ours > 1.1 * c ? " (at most 1.1x, MISSED)"
+                            : " (at most 1.1x)");
     fflush(stdout);
 
     cellfold_cells_destroy(own.cells), cellfold_neighbors_destroy(own.neighbors);
     cellfold_hilbert_destroy(own.hilbert), cellfold_sorter_destroy(own.sorter);
     cellfold_context_destroy(context);
+}
+
+void compare_with_c(const char *language, int32_t job, binding_call call, void *user) {
+    compare_at(TINY, language, job, call, user);
+    compare_at(job == JOB_NEIGHBORS ? 300000 : COUNT, language, job, call, user);
 }

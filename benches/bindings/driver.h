@@ -1,4 +1,4 @@
-/* Times a job through a binding and from C, in turns, in one process and on the same data. */
+/* Times a job through a binding and from C, in turns, in one process and on the same data: tiny, then large. */
 #ifndef DRIVER_H
 #define DRIVER_H
 

@@ -1,4 +1,4 @@
-! Large calls through the Fortran module, beside the same from C. driver.h has the jobs.
+! Calls through the Fortran module, beside the same from C. driver.h has the jobs.
 module jobs
   use, intrinsic :: iso_c_binding
   use cellfold
@@ -47,6 +47,9 @@ contains
     real(c_float), intent(in) :: floats(count)
     real(c_float), allocatable, save :: keys(:)
     integer, allocatable, save :: order(:)
+    if (allocated(order)) then
+      if (size(order) /= count) deallocate (order)
+    end if
     if (.not. allocated(order)) allocate (order(count))
     keys = floats
     call sorter%sort(keys, order)

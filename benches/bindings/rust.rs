@@ -1,4 +1,4 @@
-//! Large calls through the safe API, beside the same from C. driver.h has the jobs.
+//! Calls through the safe API, beside the same from C. driver.h has the jobs.
 
 use cellfold::*;
 use std::ffi::c_char;

@@ -83,17 +83,32 @@ static inline void expect_array(cellfold_context *context, const void *array, co
     free(host);
 }
 
-/* Times Cellfold both ways beside the baseline's two times. The walk has filled its arrays. */
-static inline void compare_pointer_lists(linked_particles *p, cellfold_context *context, uint32_t threads,
-                                         const char *baseline_name, double there, double back) {
+static inline void open_pointer_lists(linked_particles *p, cellfold_context *context) {
     const cellfold_field position = {sizeof position, 12, offsetof(particle, position), NULL};
     const cellfold_field id = {sizeof id, 4, offsetof(particle, id), NULL};
     p->fields[0] = position, p->fields[1] = id;
-    expect_ok(cellfold_context_set_threads(context, threads, NULL, NULL));
     expect_ok(cellfold_pointer_lists_create(context, &p->flat));
     for (int f = 0; f < 2; f++)
         expect_ok(cellfold_allocate(context, (size_t)p->count * p->fields[f].bytes, &p->fields[f].array));
+}
 
+/* First checks our arrays against the walk's. */
+static inline void close_pointer_lists(linked_particles *p, cellfold_context *context) {
+    cellfold_pointer_lists_view view;
+    view.size = sizeof view;
+    expect_ok(cellfold_pointer_lists_get_view(p->flat, &view));
+    expect_array(context, view.start, p->start, 4 * ((size_t)p->list_count + 1));
+    expect_array(context, p->fields[0].array, p->positions, 12 * (size_t)p->count);
+    expect_array(context, p->fields[1].array, p->ids, 4 * (size_t)p->count);
+    for (int f = 0; f < 2; f++) cellfold_free(context, p->fields[f].array);
+    cellfold_pointer_lists_destroy(p->flat);
+}
+
+/* Times Cellfold both ways beside the baseline's two times. The walk has filled its arrays. */
+static inline void compare_pointer_lists(linked_particles *p, cellfold_context *context, uint32_t threads,
+                                         const char *baseline_name, double there, double back) {
+    expect_ok(cellfold_context_set_threads(context, threads, NULL, NULL));
+    open_pointer_lists(p, context);
     char name[100];
     const int length = snprintf(name, sizeof name, "%u %s, %u lists, %u thr, ", p->count,
                                 p->pool ? "pooled" : "malloced", p->list_count, threads);
@@ -102,18 +117,10 @@ static inline void compare_pointer_lists(linked_particles *p, cellfold_context *
     for (uint32_t node = 0; node < p->count; node++) memset(p->nodes[node]->position, 0, 12);
     strcpy(name + length, "back");
     print_result(name, "us", median_host_us(ours_from_arrays, p, 3), baseline_name, back, 0);
-
-    cellfold_pointer_lists_view view;
-    view.size = sizeof view;
-    expect_ok(cellfold_pointer_lists_get_view(p->flat, &view));
-    expect_array(context, view.start, p->start, 4 * ((size_t)p->list_count + 1));
-    expect_array(context, p->fields[0].array, p->positions, 12 * (size_t)p->count);
-    expect_array(context, p->fields[1].array, p->ids, 4 * (size_t)p->count);
     for (uint32_t at = 0; at < p->count; at++)
         expect(memcmp(p->nodes[p->ids[at]]->position, p->positions + 3 * (size_t)at, 12) == 0,
                "the positions written back");
-    for (int f = 0; f < 2; f++) cellfold_free(context, p->fields[f].array);
-    cellfold_pointer_lists_destroy(p->flat);
+    close_pointer_lists(p, context);
 }
 
 #endif
