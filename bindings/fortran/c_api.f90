@@ -7,29 +7,14 @@ module cellfold_c
   use, intrinsic :: iso_c_binding
   implicit none
 
-  integer(c_int32_t), parameter :: CELLFOLD_UNLISTED = -1
   integer(c_int32_t), parameter :: CELLFOLD_PAIR_COUNT_UNKNOWN = -1
+  integer(c_int32_t), parameter :: CELLFOLD_UNLISTED = -1
   integer(c_int32_t), parameter :: CELLFOLD_NO_NODE = -1
   integer(c_int32_t), parameter :: CELLFOLD_LAYOUT_VERSION = 1
   integer(c_int32_t), parameter :: CELLFOLD_GRID_EMPTY = 0
   integer(c_int32_t), parameter :: CELLFOLD_GRID_DENSE = 1
   integer(c_int32_t), parameter :: CELLFOLD_GRID_HASHED = 2
   integer(c_int32_t), parameter :: CELLFOLD_GRID_IDS = 3
-  integer(c_int32_t), parameter :: CELLFOLD_OUTSIDE_NEAREST = 0
-  integer(c_int32_t), parameter :: CELLFOLD_OUTSIDE_BUCKET = 1
-  integer(c_int32_t), parameter :: CELLFOLD_REDUCE_SUM = 0
-  integer(c_int32_t), parameter :: CELLFOLD_REDUCE_MAX = 1
-  integer(c_int32_t), parameter :: CELLFOLD_F32 = 0
-  integer(c_int32_t), parameter :: CELLFOLD_F64 = 1
-  integer(c_int32_t), parameter :: CELLFOLD_U32 = 2
-  integer(c_int32_t), parameter :: CELLFOLD_I32 = 3
-  integer(c_int32_t), parameter :: CELLFOLD_U64 = 4
-  integer(c_int32_t), parameter :: CELLFOLD_I64 = 5
-  integer(c_int32_t), parameter :: CELLFOLD_CURVE_HILBERT = 0
-  integer(c_int32_t), parameter :: CELLFOLD_CURVE_MORTON = 1
-  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_DEFAULT = 0
-  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_CPU = 1
-  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_GPU = 2
   integer(c_int32_t), parameter :: CELLFOLD_OK = 0
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_ARGUMENT = 1
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_DATA = 2
@@ -40,6 +25,21 @@ module cellfold_c
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_FATAL = 7
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_INTERNAL = 8
   integer(c_int32_t), parameter :: CELLFOLD_ERROR_STOPPED = 9
+  integer(c_int32_t), parameter :: CELLFOLD_F32 = 0
+  integer(c_int32_t), parameter :: CELLFOLD_F64 = 1
+  integer(c_int32_t), parameter :: CELLFOLD_U32 = 2
+  integer(c_int32_t), parameter :: CELLFOLD_I32 = 3
+  integer(c_int32_t), parameter :: CELLFOLD_U64 = 4
+  integer(c_int32_t), parameter :: CELLFOLD_I64 = 5
+  integer(c_int32_t), parameter :: CELLFOLD_OUTSIDE_NEAREST = 0
+  integer(c_int32_t), parameter :: CELLFOLD_OUTSIDE_BUCKET = 1
+  integer(c_int32_t), parameter :: CELLFOLD_CURVE_HILBERT = 0
+  integer(c_int32_t), parameter :: CELLFOLD_CURVE_MORTON = 1
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_DEFAULT = 0
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_CPU = 1
+  integer(c_int32_t), parameter :: CELLFOLD_PARTITION_GPU = 2
+  integer(c_int32_t), parameter :: CELLFOLD_REDUCE_SUM = 0
+  integer(c_int32_t), parameter :: CELLFOLD_REDUCE_MAX = 1
 
   type, bind(c) :: cellfold_cells_options
     integer(c_int32_t) :: size = 48
@@ -107,105 +107,6 @@ module cellfold_c
     type(c_ptr) :: grid = c_null_ptr
   end type
 
-  type, bind(c) :: cellfold_transport
-    integer(c_int32_t) :: size = 72
-    integer(c_int32_t) :: rank = 0
-    integer(c_int32_t) :: rank_count = 0
-    integer(c_int32_t) :: reserved = 0
-    type(c_ptr) :: user = c_null_ptr
-    type(c_funptr) :: reduce = c_null_funptr
-    type(c_funptr) :: all_to_all = c_null_funptr
-    type(c_funptr) :: send = c_null_funptr
-    type(c_funptr) :: receive = c_null_funptr
-    type(c_funptr) :: wait = c_null_funptr
-    type(c_funptr) :: release = c_null_funptr
-  end type
-
-  type, bind(c) :: cellfold_domain_options
-    integer(c_int32_t) :: size = 8
-    integer(c_int32_t) :: message_bytes = 0
-  end type
-
-  type, bind(c) :: cellfold_weights
-    integer(c_int32_t) :: size = 24
-    integer(c_int32_t) :: scalar = 0
-    type(c_ptr) :: first = c_null_ptr
-    integer(c_ptrdiff_t) :: stride = 0
-  end type
-
-  type, bind(c) :: cellfold_domain_array
-    integer(c_int32_t) :: size = 24
-    integer(c_int32_t) :: element_bytes = 0
-    type(c_ptr) :: first = c_null_ptr
-    integer(c_ptrdiff_t) :: stride = 0
-  end type
-
-  type, bind(c) :: cellfold_domain_view
-    integer(c_int32_t) :: size = 48
-    integer(c_int32_t) :: peer_count = 0
-    integer(c_int64_t) :: owned_count = 0
-    integer(c_int64_t) :: halo_count = 0
-    integer(c_int64_t) :: capacity = 0
-    integer(c_int64_t) :: leaving_count = 0
-    integer(c_int64_t) :: arriving_count = 0
-  end type
-
-  type, bind(c) :: cellfold_hilbert_options
-    integer(c_int32_t) :: size = 32
-    integer(c_int32_t) :: curve = 0
-    integer(c_int32_t) :: key_bits = 0
-    integer(c_int32_t) :: stretch = 0
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int32_t) :: keep_keys = 0
-    integer(c_int32_t) :: keep_inverse = 0
-    integer(c_int32_t) :: reserved = 0
-  end type
-
-  type, bind(c) :: cellfold_hilbert_view
-    integer(c_int32_t) :: size = 56
-    integer(c_int32_t) :: count = 0
-    integer(c_int32_t) :: levels = 0
-    integer(c_int32_t) :: key_bytes = 0
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int32_t) :: reserved = 0
-    type(c_ptr) :: keys = c_null_ptr
-    type(c_ptr) :: order = c_null_ptr
-    type(c_ptr) :: inverse = c_null_ptr
-    type(c_ptr) :: grid = c_null_ptr
-  end type
-
-  type, bind(c) :: cellfold_lists_options
-    integer(c_int32_t) :: size = 12
-    integer(c_int32_t) :: keep_lists = 0
-    integer(c_int32_t) :: keep_ranks = 0
-  end type
-
-  type, bind(c) :: cellfold_links
-    integer(c_int32_t) :: size = 72
-    integer(c_int32_t) :: scalar = 0
-    integer(c_int64_t) :: count = 0
-    type(c_ptr) :: next = c_null_ptr
-    integer(c_ptrdiff_t) :: next_stride = 0
-    integer(c_int64_t) :: list_count = 0
-    type(c_ptr) :: heads = c_null_ptr
-    integer(c_ptrdiff_t) :: heads_stride = 0
-    integer(c_int64_t) :: end = 0
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int32_t) :: reserved = 0
-  end type
-
-  type, bind(c) :: cellfold_lists_view
-    integer(c_int32_t) :: size = 64
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int64_t) :: count = 0
-    type(c_ptr) :: list_count = c_null_ptr
-    type(c_ptr) :: listed_count = c_null_ptr
-    type(c_ptr) :: start = c_null_ptr
-    type(c_ptr) :: order = c_null_ptr
-    type(c_ptr) :: list = c_null_ptr
-    type(c_ptr) :: rank = c_null_ptr
-  end type
-
   type, bind(c) :: cellfold_neighbors_options
     integer(c_int32_t) :: size = 40
     integer(c_int32_t) :: index_base = 0
@@ -242,71 +143,28 @@ module cellfold_c
     type(c_ptr) :: pairs_needed = c_null_ptr
   end type
 
-  type, bind(c) :: cellfold_partition_options
+  type, bind(c) :: cellfold_hilbert_options
     integer(c_int32_t) :: size = 32
-    integer(c_int32_t) :: method = 0
-    integer(c_int64_t) :: max_particles = 0
-    integer(c_int64_t) :: max_bytes = 0
-    integer(c_int32_t) :: array_bytes = 0
-    integer(c_int32_t) :: scratch_bytes = 0
+    integer(c_int32_t) :: curve = 0
+    integer(c_int32_t) :: key_bits = 0
+    integer(c_int32_t) :: stretch = 0
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int32_t) :: keep_keys = 0
+    integer(c_int32_t) :: keep_inverse = 0
+    integer(c_int32_t) :: reserved = 0
   end type
 
-  type, bind(c) :: cellfold_partition_view
-    integer(c_int32_t) :: size = 64
-    integer(c_int32_t) :: method = 0
-    integer(c_int64_t) :: count = 0
-    integer(c_int64_t) :: chunk_count = 0
-    integer(c_int64_t) :: halo_count = 0
-    integer(c_int64_t) :: largest_count = 0
+  type, bind(c) :: cellfold_hilbert_view
+    integer(c_int32_t) :: size = 56
+    integer(c_int32_t) :: count = 0
+    integer(c_int32_t) :: levels = 0
+    integer(c_int32_t) :: key_bytes = 0
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int32_t) :: reserved = 0
+    type(c_ptr) :: keys = c_null_ptr
     type(c_ptr) :: order = c_null_ptr
-    integer(c_int64_t) :: needed_particles = 0
-    integer(c_int64_t) :: needed_bytes = 0
-  end type
-
-  type, bind(c) :: cellfold_chunk
-    integer(c_int32_t) :: size = 112
-    integer(c_int32_t) :: run_count = 0
-    integer(c_int64_t) :: number = 0
-    integer(c_int64_t) :: owned_count = 0
-    integer(c_int64_t) :: halo_count = 0
-    type(c_ptr) :: owned = c_null_ptr
-    type(c_ptr) :: halo = c_null_ptr
-    type(c_ptr) :: run_ends = c_null_ptr
-    type(c_ptr) :: run_images = c_null_ptr
-    real(c_double) :: low(3) = 0
-    real(c_double) :: high(3) = 0
-  end type
-
-  type, bind(c) :: cellfold_pointer_links
-    integer(c_int32_t) :: size = 80
-    integer(c_int32_t) :: circular = 0
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int32_t) :: node_bytes = 0
-    integer(c_size_t) :: next_offset = 0
-    integer(c_size_t) :: link_offset = 0
-    integer(c_int64_t) :: list_count = 0
-    type(c_ptr) :: heads = c_null_ptr
-    integer(c_ptrdiff_t) :: heads_stride = 0
-    integer(c_size_t) :: block_count = 0
-    type(c_ptr) :: blocks = c_null_ptr
-    type(c_ptr) :: block_lengths = c_null_ptr
-  end type
-
-  type, bind(c) :: cellfold_field
-    integer(c_int32_t) :: size = 24
-    integer(c_int32_t) :: bytes = 0
-    integer(c_size_t) :: offset = 0
-    type(c_ptr) :: array = c_null_ptr
-  end type
-
-  type, bind(c) :: cellfold_pointer_lists_view
-    integer(c_int32_t) :: size = 48
-    integer(c_int32_t) :: index_base = 0
-    integer(c_int64_t) :: list_count = 0
-    integer(c_int64_t) :: count = 0
-    type(c_ptr) :: start = c_null_ptr
-    type(c_ptr) :: host_start = c_null_ptr
-    type(c_ptr) :: nodes = c_null_ptr
+    type(c_ptr) :: inverse = c_null_ptr
+    type(c_ptr) :: grid = c_null_ptr
   end type
 
   type, bind(c) :: cellfold_order
@@ -366,25 +224,68 @@ module cellfold_c
     integer(c_int64_t) :: length = 0
   end type
 
-  type, bind(c) :: cellfold_chunk_arrays
-    integer(c_int32_t) :: size = 56
-    integer(c_int32_t) :: array_count = 0
-    type(c_ptr) :: chunk = c_null_ptr
-    type(c_ptr) :: points = c_null_ptr
-    type(c_ptr) :: indices = c_null_ptr
-    type(c_ptr) :: from = c_null_ptr
-    type(c_ptr) :: to = c_null_ptr
-    type(c_ptr) :: stream = c_null_ptr
+  type, bind(c) :: cellfold_lists_options
+    integer(c_int32_t) :: size = 12
+    integer(c_int32_t) :: keep_lists = 0
+    integer(c_int32_t) :: keep_ranks = 0
   end type
 
-  type, bind(c) :: cellfold_stream_job
+  type, bind(c) :: cellfold_links
+    integer(c_int32_t) :: size = 72
+    integer(c_int32_t) :: scalar = 0
+    integer(c_int64_t) :: count = 0
+    type(c_ptr) :: next = c_null_ptr
+    integer(c_ptrdiff_t) :: next_stride = 0
+    integer(c_int64_t) :: list_count = 0
+    type(c_ptr) :: heads = c_null_ptr
+    integer(c_ptrdiff_t) :: heads_stride = 0
+    integer(c_int64_t) :: end = 0
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int32_t) :: reserved = 0
+  end type
+
+  type, bind(c) :: cellfold_lists_view
+    integer(c_int32_t) :: size = 64
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int64_t) :: count = 0
+    type(c_ptr) :: list_count = c_null_ptr
+    type(c_ptr) :: listed_count = c_null_ptr
+    type(c_ptr) :: start = c_null_ptr
+    type(c_ptr) :: order = c_null_ptr
+    type(c_ptr) :: list = c_null_ptr
+    type(c_ptr) :: rank = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_pointer_links
+    integer(c_int32_t) :: size = 80
+    integer(c_int32_t) :: circular = 0
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int32_t) :: node_bytes = 0
+    integer(c_size_t) :: next_offset = 0
+    integer(c_size_t) :: link_offset = 0
+    integer(c_int64_t) :: list_count = 0
+    type(c_ptr) :: heads = c_null_ptr
+    integer(c_ptrdiff_t) :: heads_stride = 0
+    integer(c_size_t) :: block_count = 0
+    type(c_ptr) :: blocks = c_null_ptr
+    type(c_ptr) :: block_lengths = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_field
+    integer(c_int32_t) :: size = 24
+    integer(c_int32_t) :: bytes = 0
+    integer(c_size_t) :: offset = 0
+    type(c_ptr) :: array = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_pointer_lists_view
     integer(c_int32_t) :: size = 48
-    integer(c_int32_t) :: array_count = 0
-    type(c_ptr) :: arrays = c_null_ptr
-    type(c_funptr) :: process = c_null_funptr
-    type(c_funptr) :: progress = c_null_funptr
-    type(c_ptr) :: user = c_null_ptr
-    integer(c_int64_t) :: first_chunk = 0
+    integer(c_int32_t) :: index_base = 0
+    integer(c_int64_t) :: list_count = 0
+    integer(c_int64_t) :: count = 0
+    type(c_ptr) :: start = c_null_ptr
+    type(c_ptr) :: host_start = c_null_ptr
+    type(c_ptr) :: nodes = c_null_ptr
   end type
 
   type, bind(c) :: cellfold_pointer_field
@@ -421,6 +322,105 @@ module cellfold_c
     integer(c_size_t) :: array_count = 0
   end type
 
+  type, bind(c) :: cellfold_partition_options
+    integer(c_int32_t) :: size = 32
+    integer(c_int32_t) :: method = 0
+    integer(c_int64_t) :: max_particles = 0
+    integer(c_int64_t) :: max_bytes = 0
+    integer(c_int32_t) :: array_bytes = 0
+    integer(c_int32_t) :: scratch_bytes = 0
+  end type
+
+  type, bind(c) :: cellfold_partition_view
+    integer(c_int32_t) :: size = 64
+    integer(c_int32_t) :: method = 0
+    integer(c_int64_t) :: count = 0
+    integer(c_int64_t) :: chunk_count = 0
+    integer(c_int64_t) :: halo_count = 0
+    integer(c_int64_t) :: largest_count = 0
+    type(c_ptr) :: order = c_null_ptr
+    integer(c_int64_t) :: needed_particles = 0
+    integer(c_int64_t) :: needed_bytes = 0
+  end type
+
+  type, bind(c) :: cellfold_chunk
+    integer(c_int32_t) :: size = 112
+    integer(c_int32_t) :: run_count = 0
+    integer(c_int64_t) :: number = 0
+    integer(c_int64_t) :: owned_count = 0
+    integer(c_int64_t) :: halo_count = 0
+    type(c_ptr) :: owned = c_null_ptr
+    type(c_ptr) :: halo = c_null_ptr
+    type(c_ptr) :: run_ends = c_null_ptr
+    type(c_ptr) :: run_images = c_null_ptr
+    real(c_double) :: low(3) = 0
+    real(c_double) :: high(3) = 0
+  end type
+
+  type, bind(c) :: cellfold_chunk_arrays
+    integer(c_int32_t) :: size = 56
+    integer(c_int32_t) :: array_count = 0
+    type(c_ptr) :: chunk = c_null_ptr
+    type(c_ptr) :: points = c_null_ptr
+    type(c_ptr) :: indices = c_null_ptr
+    type(c_ptr) :: from = c_null_ptr
+    type(c_ptr) :: to = c_null_ptr
+    type(c_ptr) :: stream = c_null_ptr
+  end type
+
+  type, bind(c) :: cellfold_stream_job
+    integer(c_int32_t) :: size = 48
+    integer(c_int32_t) :: array_count = 0
+    type(c_ptr) :: arrays = c_null_ptr
+    type(c_funptr) :: process = c_null_funptr
+    type(c_funptr) :: progress = c_null_funptr
+    type(c_ptr) :: user = c_null_ptr
+    integer(c_int64_t) :: first_chunk = 0
+  end type
+
+  type, bind(c) :: cellfold_transport
+    integer(c_int32_t) :: size = 72
+    integer(c_int32_t) :: rank = 0
+    integer(c_int32_t) :: rank_count = 0
+    integer(c_int32_t) :: reserved = 0
+    type(c_ptr) :: user = c_null_ptr
+    type(c_funptr) :: reduce = c_null_funptr
+    type(c_funptr) :: all_to_all = c_null_funptr
+    type(c_funptr) :: send = c_null_funptr
+    type(c_funptr) :: receive = c_null_funptr
+    type(c_funptr) :: wait = c_null_funptr
+    type(c_funptr) :: release = c_null_funptr
+  end type
+
+  type, bind(c) :: cellfold_domain_options
+    integer(c_int32_t) :: size = 8
+    integer(c_int32_t) :: message_bytes = 0
+  end type
+
+  type, bind(c) :: cellfold_weights
+    integer(c_int32_t) :: size = 24
+    integer(c_int32_t) :: scalar = 0
+    type(c_ptr) :: first = c_null_ptr
+    integer(c_ptrdiff_t) :: stride = 0
+  end type
+
+  type, bind(c) :: cellfold_domain_array
+    integer(c_int32_t) :: size = 24
+    integer(c_int32_t) :: element_bytes = 0
+    type(c_ptr) :: first = c_null_ptr
+    integer(c_ptrdiff_t) :: stride = 0
+  end type
+
+  type, bind(c) :: cellfold_domain_view
+    integer(c_int32_t) :: size = 48
+    integer(c_int32_t) :: peer_count = 0
+    integer(c_int64_t) :: owned_count = 0
+    integer(c_int64_t) :: halo_count = 0
+    integer(c_int64_t) :: capacity = 0
+    integer(c_int64_t) :: leaving_count = 0
+    integer(c_int64_t) :: arriving_count = 0
+  end type
+
   abstract interface
     subroutine cellfold_task(index, data) bind(c)
       import
@@ -450,52 +450,9 @@ module cellfold_c
   end interface
 
   interface
-    function cellfold_cells_create(context, width, options, cells) bind(c)
+    function cellfold_last_error() bind(c)
       import
-      type(c_ptr), value :: context
-      real(c_double), value :: width
-      type(cellfold_cells_options), intent(in), target, optional :: options
-      type(c_ptr), intent(out) :: cells
-      integer(c_int32_t) :: cellfold_cells_create
-    end function
-    subroutine cellfold_cells_destroy(cells) bind(c)
-      import
-      type(c_ptr), value :: cells
-    end subroutine
-    function cellfold_cells_reserve(cells, count, scalar) bind(c)
-      import
-      type(c_ptr), value :: cells
-      integer(c_int64_t), value :: count
-      integer(c_int32_t), value :: scalar
-      integer(c_int32_t) :: cellfold_cells_reserve
-    end function
-    function cellfold_cells_build(cells, points, box) bind(c)
-      import
-      type(c_ptr), value :: cells
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      integer(c_int32_t) :: cellfold_cells_build
-    end function
-    function cellfold_cells_build_from_ids(cells, ids, stride, count, points) bind(c)
-      import
-      type(c_ptr), value :: cells
-      type(c_ptr), value :: ids
-      integer(c_ptrdiff_t), value :: stride
-      integer(c_int64_t), value :: count
-      type(cellfold_points), intent(in), target, optional :: points
-      integer(c_int32_t) :: cellfold_cells_build_from_ids
-    end function
-    function cellfold_cells_get_view(cells, view) bind(c)
-      import
-      type(c_ptr), value :: cells
-      type(cellfold_cells_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_cells_get_view
-    end function
-    function cellfold_cells_bytes_held(cells, bytes) bind(c)
-      import
-      type(c_ptr), value :: cells
-      integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_cells_bytes_held
+      type(c_ptr) :: cellfold_last_error
     end function
     function cellfold_version() bind(c)
       import
@@ -564,17 +521,17 @@ module cellfold_c
       type(c_ptr), value :: context
       type(c_ptr), value :: memory
     end subroutine
-    function cellfold_array_retain(context, array) bind(c)
+    function cellfold_retain(context, array) bind(c)
       import
       type(c_ptr), value :: context
       type(c_ptr), value :: array
-      integer(c_int32_t) :: cellfold_array_retain
+      integer(c_int32_t) :: cellfold_retain
     end function
-    function cellfold_array_release(context, array) bind(c)
+    function cellfold_release(context, array) bind(c)
       import
       type(c_ptr), value :: context
       type(c_ptr), value :: array
-      integer(c_int32_t) :: cellfold_array_release
+      integer(c_int32_t) :: cellfold_release
     end function
     function cellfold_upload(context, from_host, bytes, to) bind(c)
       import
@@ -592,70 +549,110 @@ module cellfold_c
       type(c_ptr), value :: to_host
       integer(c_int32_t) :: cellfold_download
     end function
-    function cellfold_domain_create(context, transport, options, domain) bind(c)
+    function cellfold_cells_create(context, width, options, cells) bind(c)
       import
       type(c_ptr), value :: context
-      type(cellfold_transport), intent(in), target, optional :: transport
-      type(cellfold_domain_options), intent(in), target, optional :: options
-      type(c_ptr), intent(out) :: domain
-      integer(c_int32_t) :: cellfold_domain_create
-    end function
-    subroutine cellfold_domain_destroy(domain) bind(c)
-      import
-      type(c_ptr), value :: domain
-    end subroutine
-    function cellfold_domain_balance(domain, points, box, weights) bind(c)
-      import
-      type(c_ptr), value :: domain
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      type(cellfold_weights), intent(in), target, optional :: weights
-      integer(c_int32_t) :: cellfold_domain_balance
-    end function
-    function cellfold_domain_assign(domain, points, box) bind(c)
-      import
-      type(c_ptr), value :: domain
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      integer(c_int32_t) :: cellfold_domain_assign
-    end function
-    function cellfold_domain_migrate(domain, points, arrays, array_count, capacity) bind(c)
-      import
-      type(c_ptr), value :: domain
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_domain_array), intent(in), target, optional :: arrays(*)
-      integer(c_size_t), value :: array_count
-      integer(c_int64_t), value :: capacity
-      integer(c_int32_t) :: cellfold_domain_migrate
-    end function
-    function cellfold_domain_find_halo(domain, points, width) bind(c)
-      import
-      type(c_ptr), value :: domain
-      type(cellfold_points), intent(in), target, optional :: points
       real(c_double), value :: width
-      integer(c_int32_t) :: cellfold_domain_find_halo
+      type(cellfold_cells_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: cells
+      integer(c_int32_t) :: cellfold_cells_create
     end function
-    function cellfold_domain_exchange(domain, points, box, arrays, array_count, capacity) bind(c)
+    subroutine cellfold_cells_destroy(cells) bind(c)
       import
-      type(c_ptr), value :: domain
+      type(c_ptr), value :: cells
+    end subroutine
+    function cellfold_cells_reserve(cells, count, scalar) bind(c)
+      import
+      type(c_ptr), value :: cells
+      integer(c_int64_t), value :: count
+      integer(c_int32_t), value :: scalar
+      integer(c_int32_t) :: cellfold_cells_reserve
+    end function
+    function cellfold_cells_build(cells, points, box) bind(c)
+      import
+      type(c_ptr), value :: cells
       type(cellfold_points), intent(in), target, optional :: points
       type(cellfold_box), intent(in), target, optional :: box
-      type(cellfold_domain_array), intent(in), target, optional :: arrays(*)
-      integer(c_size_t), value :: array_count
-      integer(c_int64_t), value :: capacity
-      integer(c_int32_t) :: cellfold_domain_exchange
+      integer(c_int32_t) :: cellfold_cells_build
     end function
-    function cellfold_domain_get_view(domain, view) bind(c)
+    function cellfold_cells_build_from_ids(cells, ids, stride, count, points) bind(c)
       import
-      type(c_ptr), value :: domain
-      type(cellfold_domain_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_domain_get_view
+      type(c_ptr), value :: cells
+      type(c_ptr), value :: ids
+      integer(c_ptrdiff_t), value :: stride
+      integer(c_int64_t), value :: count
+      type(cellfold_points), intent(in), target, optional :: points
+      integer(c_int32_t) :: cellfold_cells_build_from_ids
     end function
-    function cellfold_domain_bytes_held(domain, bytes) bind(c)
+    function cellfold_cells_get_view(cells, view) bind(c)
       import
-      type(c_ptr), value :: domain
+      type(c_ptr), value :: cells
+      type(cellfold_cells_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_cells_get_view
+    end function
+    function cellfold_cells_bytes_held(cells, bytes) bind(c)
+      import
+      type(c_ptr), value :: cells
       integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_domain_bytes_held
+      integer(c_int32_t) :: cellfold_cells_bytes_held
+    end function
+    function cellfold_neighbors_create(context, cutoff, options, neighbors) bind(c)
+      import
+      type(c_ptr), value :: context
+      real(c_double), value :: cutoff
+      type(cellfold_neighbors_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: neighbors
+      integer(c_int32_t) :: cellfold_neighbors_create
+    end function
+    subroutine cellfold_neighbors_destroy(neighbors) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+    end subroutine
+    function cellfold_neighbors_reserve(neighbors, count, scalar, pair_count) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      integer(c_int64_t), value :: count
+      integer(c_int32_t), value :: scalar
+      integer(c_int64_t), value :: pair_count
+      integer(c_int32_t) :: cellfold_neighbors_reserve
+    end function
+    function cellfold_neighbors_build(neighbors, points, box, sets) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
+      integer(c_int32_t) :: cellfold_neighbors_build
+    end function
+    function cellfold_neighbors_update(neighbors, points, box, sets, rebuilt) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
+      integer(c_int32_t), intent(out), optional :: rebuilt
+      integer(c_int32_t) :: cellfold_neighbors_update
+    end function
+    function cellfold_neighbors_check(neighbors, points, box, sets, stale) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
+      integer(c_int32_t), intent(out), optional :: stale
+      integer(c_int32_t) :: cellfold_neighbors_check
+    end function
+    function cellfold_neighbors_get_view(neighbors, view) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      type(cellfold_neighbors_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_neighbors_get_view
+    end function
+    function cellfold_neighbors_bytes_held(neighbors, bytes) bind(c)
+      import
+      type(c_ptr), value :: neighbors
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_neighbors_bytes_held
     end function
     function cellfold_hilbert_create(context, options, hilbert) bind(c)
       import
@@ -717,196 +714,6 @@ module cellfold_c
       type(c_ptr), value :: hilbert
       integer(c_int64_t), intent(out), optional :: bytes
       integer(c_int32_t) :: cellfold_hilbert_bytes_held
-    end function
-    function cellfold_lists_create(context, options, lists) bind(c)
-      import
-      type(c_ptr), value :: context
-      type(cellfold_lists_options), intent(in), target, optional :: options
-      type(c_ptr), intent(out) :: lists
-      integer(c_int32_t) :: cellfold_lists_create
-    end function
-    subroutine cellfold_lists_destroy(lists) bind(c)
-      import
-      type(c_ptr), value :: lists
-    end subroutine
-    function cellfold_lists_reserve(lists, count, list_count) bind(c)
-      import
-      type(c_ptr), value :: lists
-      integer(c_int64_t), value :: count
-      integer(c_int64_t), value :: list_count
-      integer(c_int32_t) :: cellfold_lists_reserve
-    end function
-    function cellfold_lists_flatten(lists, links) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_links), intent(in), target, optional :: links
-      integer(c_int32_t) :: cellfold_lists_flatten
-    end function
-    function cellfold_lists_link(lists, start, order, order_count, links) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(c_ptr), value :: start
-      type(c_ptr), value :: order
-      integer(c_int64_t), value :: order_count
-      type(cellfold_links), intent(in), target, optional :: links
-      integer(c_int32_t) :: cellfold_lists_link
-    end function
-    function cellfold_lists_get_view(lists, view) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_lists_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_lists_get_view
-    end function
-    function cellfold_lists_get_counts(lists, list_count, listed_count) bind(c)
-      import
-      type(c_ptr), value :: lists
-      integer(c_int64_t), intent(out), optional :: list_count
-      integer(c_int64_t), intent(out), optional :: listed_count
-      integer(c_int32_t) :: cellfold_lists_get_counts
-    end function
-    function cellfold_lists_bytes_held(lists, bytes) bind(c)
-      import
-      type(c_ptr), value :: lists
-      integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_lists_bytes_held
-    end function
-    function cellfold_neighbors_create(context, cutoff, options, neighbors) bind(c)
-      import
-      type(c_ptr), value :: context
-      real(c_double), value :: cutoff
-      type(cellfold_neighbors_options), intent(in), target, optional :: options
-      type(c_ptr), intent(out) :: neighbors
-      integer(c_int32_t) :: cellfold_neighbors_create
-    end function
-    subroutine cellfold_neighbors_destroy(neighbors) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-    end subroutine
-    function cellfold_neighbors_reserve(neighbors, count, scalar, pair_count) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      integer(c_int64_t), value :: count
-      integer(c_int32_t), value :: scalar
-      integer(c_int64_t), value :: pair_count
-      integer(c_int32_t) :: cellfold_neighbors_reserve
-    end function
-    function cellfold_neighbors_build(neighbors, points, box, sets) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
-      integer(c_int32_t) :: cellfold_neighbors_build
-    end function
-    function cellfold_neighbors_update(neighbors, points, box, sets, rebuilt) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
-      integer(c_int32_t), intent(out), optional :: rebuilt
-      integer(c_int32_t) :: cellfold_neighbors_update
-    end function
-    function cellfold_neighbors_check(neighbors, points, box, sets, stale) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      type(cellfold_neighbors_sets), intent(in), target, optional :: sets
-      integer(c_int32_t), intent(out), optional :: stale
-      integer(c_int32_t) :: cellfold_neighbors_check
-    end function
-    function cellfold_neighbors_get_view(neighbors, view) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      type(cellfold_neighbors_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_neighbors_get_view
-    end function
-    function cellfold_neighbors_bytes_held(neighbors, bytes) bind(c)
-      import
-      type(c_ptr), value :: neighbors
-      integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_neighbors_bytes_held
-    end function
-    function cellfold_partition_create(context, halo, options, partition) bind(c)
-      import
-      type(c_ptr), value :: context
-      real(c_double), value :: halo
-      type(cellfold_partition_options), intent(in), target, optional :: options
-      type(c_ptr), intent(out) :: partition
-      integer(c_int32_t) :: cellfold_partition_create
-    end function
-    subroutine cellfold_partition_destroy(partition) bind(c)
-      import
-      type(c_ptr), value :: partition
-    end subroutine
-    function cellfold_partition_build(partition, points, box) bind(c)
-      import
-      type(c_ptr), value :: partition
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_box), intent(in), target, optional :: box
-      integer(c_int32_t) :: cellfold_partition_build
-    end function
-    function cellfold_partition_get_view(partition, view) bind(c)
-      import
-      type(c_ptr), value :: partition
-      type(cellfold_partition_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_partition_get_view
-    end function
-    function cellfold_partition_get_chunk(partition, number, chunk) bind(c)
-      import
-      type(c_ptr), value :: partition
-      integer(c_int64_t), value :: number
-      type(cellfold_chunk), intent(inout), target, optional :: chunk
-      integer(c_int32_t) :: cellfold_partition_get_chunk
-    end function
-    function cellfold_partition_bytes_held(partition, bytes) bind(c)
-      import
-      type(c_ptr), value :: partition
-      integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_partition_bytes_held
-    end function
-    function cellfold_pointer_lists_create(context, lists) bind(c)
-      import
-      type(c_ptr), value :: context
-      type(c_ptr), intent(out) :: lists
-      integer(c_int32_t) :: cellfold_pointer_lists_create
-    end function
-    subroutine cellfold_pointer_lists_destroy(lists) bind(c)
-      import
-      type(c_ptr), value :: lists
-    end subroutine
-    function cellfold_pointer_lists_flatten(lists, links) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_pointer_links), intent(in), target, optional :: links
-      integer(c_int32_t) :: cellfold_pointer_lists_flatten
-    end function
-    function cellfold_pointer_lists_read_fields(lists, fields, field_count) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_field), intent(in), target, optional :: fields(*)
-      integer(c_size_t), value :: field_count
-      integer(c_int32_t) :: cellfold_pointer_lists_read_fields
-    end function
-    function cellfold_pointer_lists_write_fields(lists, fields, field_count) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_field), intent(in), target, optional :: fields(*)
-      integer(c_size_t), value :: field_count
-      integer(c_int32_t) :: cellfold_pointer_lists_write_fields
-    end function
-    function cellfold_pointer_lists_get_view(lists, view) bind(c)
-      import
-      type(c_ptr), value :: lists
-      type(cellfold_pointer_lists_view), intent(inout), target, optional :: view
-      integer(c_int32_t) :: cellfold_pointer_lists_get_view
-    end function
-    function cellfold_pointer_lists_bytes_held(lists, bytes) bind(c)
-      import
-      type(c_ptr), value :: lists
-      integer(c_int64_t), intent(out), optional :: bytes
-      integer(c_int32_t) :: cellfold_pointer_lists_bytes_held
     end function
     function cellfold_reorderer_create(context, reorderer) bind(c)
       import
@@ -972,17 +779,99 @@ module cellfold_c
       integer(c_int64_t), intent(out), optional :: bytes
       integer(c_int32_t) :: cellfold_sorter_bytes_held
     end function
-    function cellfold_last_error() bind(c)
+    function cellfold_lists_create(context, options, lists) bind(c)
       import
-      type(c_ptr) :: cellfold_last_error
+      type(c_ptr), value :: context
+      type(cellfold_lists_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: lists
+      integer(c_int32_t) :: cellfold_lists_create
     end function
-    function cellfold_partition_stream(partition, points, job, complete) bind(c)
+    subroutine cellfold_lists_destroy(lists) bind(c)
       import
-      type(c_ptr), value :: partition
-      type(cellfold_points), intent(in), target, optional :: points
-      type(cellfold_stream_job), intent(in), target, optional :: job
-      integer(c_int64_t), intent(out), optional :: complete
-      integer(c_int32_t) :: cellfold_partition_stream
+      type(c_ptr), value :: lists
+    end subroutine
+    function cellfold_lists_reserve(lists, count, list_count) bind(c)
+      import
+      type(c_ptr), value :: lists
+      integer(c_int64_t), value :: count
+      integer(c_int64_t), value :: list_count
+      integer(c_int32_t) :: cellfold_lists_reserve
+    end function
+    function cellfold_lists_flatten(lists, links) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_links), intent(in), target, optional :: links
+      integer(c_int32_t) :: cellfold_lists_flatten
+    end function
+    function cellfold_lists_link(lists, start, order, order_count, links) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(c_ptr), value :: start
+      type(c_ptr), value :: order
+      integer(c_int64_t), value :: order_count
+      type(cellfold_links), intent(in), target, optional :: links
+      integer(c_int32_t) :: cellfold_lists_link
+    end function
+    function cellfold_lists_get_view(lists, view) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_lists_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_lists_get_view
+    end function
+    function cellfold_lists_get_counts(lists, list_count, listed_count) bind(c)
+      import
+      type(c_ptr), value :: lists
+      integer(c_int64_t), intent(out), optional :: list_count
+      integer(c_int64_t), intent(out), optional :: listed_count
+      integer(c_int32_t) :: cellfold_lists_get_counts
+    end function
+    function cellfold_lists_bytes_held(lists, bytes) bind(c)
+      import
+      type(c_ptr), value :: lists
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_lists_bytes_held
+    end function
+    function cellfold_pointer_lists_create(context, lists) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(c_ptr), intent(out) :: lists
+      integer(c_int32_t) :: cellfold_pointer_lists_create
+    end function
+    subroutine cellfold_pointer_lists_destroy(lists) bind(c)
+      import
+      type(c_ptr), value :: lists
+    end subroutine
+    function cellfold_pointer_lists_flatten(lists, links) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_pointer_links), intent(in), target, optional :: links
+      integer(c_int32_t) :: cellfold_pointer_lists_flatten
+    end function
+    function cellfold_pointer_lists_read_fields(lists, fields, field_count) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_field), intent(in), target, optional :: fields(*)
+      integer(c_size_t), value :: field_count
+      integer(c_int32_t) :: cellfold_pointer_lists_read_fields
+    end function
+    function cellfold_pointer_lists_write_fields(lists, fields, field_count) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_field), intent(in), target, optional :: fields(*)
+      integer(c_size_t), value :: field_count
+      integer(c_int32_t) :: cellfold_pointer_lists_write_fields
+    end function
+    function cellfold_pointer_lists_get_view(lists, view) bind(c)
+      import
+      type(c_ptr), value :: lists
+      type(cellfold_pointer_lists_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_pointer_lists_get_view
+    end function
+    function cellfold_pointer_lists_bytes_held(lists, bytes) bind(c)
+      import
+      type(c_ptr), value :: lists
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_pointer_lists_bytes_held
     end function
     function cellfold_structure_create(context, layout, structure) bind(c)
       import
@@ -1041,6 +930,117 @@ module cellfold_c
       type(c_ptr), value :: structure
       integer(c_int64_t), intent(out), optional :: bytes
       integer(c_int32_t) :: cellfold_structure_bytes_held
+    end function
+    function cellfold_partition_create(context, halo, options, partition) bind(c)
+      import
+      type(c_ptr), value :: context
+      real(c_double), value :: halo
+      type(cellfold_partition_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: partition
+      integer(c_int32_t) :: cellfold_partition_create
+    end function
+    subroutine cellfold_partition_destroy(partition) bind(c)
+      import
+      type(c_ptr), value :: partition
+    end subroutine
+    function cellfold_partition_build(partition, points, box) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      integer(c_int32_t) :: cellfold_partition_build
+    end function
+    function cellfold_partition_get_view(partition, view) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_partition_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_partition_get_view
+    end function
+    function cellfold_partition_get_chunk(partition, number, chunk) bind(c)
+      import
+      type(c_ptr), value :: partition
+      integer(c_int64_t), value :: number
+      type(cellfold_chunk), intent(inout), target, optional :: chunk
+      integer(c_int32_t) :: cellfold_partition_get_chunk
+    end function
+    function cellfold_partition_bytes_held(partition, bytes) bind(c)
+      import
+      type(c_ptr), value :: partition
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_partition_bytes_held
+    end function
+    function cellfold_partition_stream(partition, points, job, complete) bind(c)
+      import
+      type(c_ptr), value :: partition
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_stream_job), intent(in), target, optional :: job
+      integer(c_int64_t), intent(out), optional :: complete
+      integer(c_int32_t) :: cellfold_partition_stream
+    end function
+    function cellfold_domain_create(context, transport, options, domain) bind(c)
+      import
+      type(c_ptr), value :: context
+      type(cellfold_transport), intent(in), target, optional :: transport
+      type(cellfold_domain_options), intent(in), target, optional :: options
+      type(c_ptr), intent(out) :: domain
+      integer(c_int32_t) :: cellfold_domain_create
+    end function
+    subroutine cellfold_domain_destroy(domain) bind(c)
+      import
+      type(c_ptr), value :: domain
+    end subroutine
+    function cellfold_domain_balance(domain, points, box, weights) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      type(cellfold_weights), intent(in), target, optional :: weights
+      integer(c_int32_t) :: cellfold_domain_balance
+    end function
+    function cellfold_domain_assign(domain, points, box) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      integer(c_int32_t) :: cellfold_domain_assign
+    end function
+    function cellfold_domain_migrate(domain, points, arrays, array_count, capacity) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_domain_array), intent(in), target, optional :: arrays(*)
+      integer(c_size_t), value :: array_count
+      integer(c_int64_t), value :: capacity
+      integer(c_int32_t) :: cellfold_domain_migrate
+    end function
+    function cellfold_domain_find_halo(domain, points, width) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_points), intent(in), target, optional :: points
+      real(c_double), value :: width
+      integer(c_int32_t) :: cellfold_domain_find_halo
+    end function
+    function cellfold_domain_exchange(domain, points, box, arrays, array_count, capacity) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_points), intent(in), target, optional :: points
+      type(cellfold_box), intent(in), target, optional :: box
+      type(cellfold_domain_array), intent(in), target, optional :: arrays(*)
+      integer(c_size_t), value :: array_count
+      integer(c_int64_t), value :: capacity
+      integer(c_int32_t) :: cellfold_domain_exchange
+    end function
+    function cellfold_domain_get_view(domain, view) bind(c)
+      import
+      type(c_ptr), value :: domain
+      type(cellfold_domain_view), intent(inout), target, optional :: view
+      integer(c_int32_t) :: cellfold_domain_get_view
+    end function
+    function cellfold_domain_bytes_held(domain, bytes) bind(c)
+      import
+      type(c_ptr), value :: domain
+      integer(c_int64_t), intent(out), optional :: bytes
+      integer(c_int32_t) :: cellfold_domain_bytes_held
     end function
   end interface
 end module

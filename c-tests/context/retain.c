@@ -27,30 +27,30 @@ static cellfold_cells *one_cell(cellfold_context *context) {
 TEST(context_retained_arrays_outlive_a_move_and_their_handle) {
     cellfold_cells *cells = one_cell(context);
     const uint32_t *small = list_in_order(context, cells, SMALL);
-    CHECK_OK(cellfold_array_retain(context, small));
-    CHECK_OK(cellfold_array_retain(context, small));
+    CHECK_OK(cellfold_retain(context, small));
+    CHECK_OK(cellfold_retain(context, small));
     const uint32_t *large = list_in_order(context, cells, LARGE);
     CHECK(large != small);
-    CHECK_OK(cellfold_array_retain(context, large));
+    CHECK_OK(cellfold_retain(context, large));
     cellfold_cells_destroy(cells);
 
-    CHECK_OK(cellfold_array_release(context, small));
+    CHECK_OK(cellfold_release(context, small));
     check_in_order(context, small, SMALL);
-    CHECK_OK(cellfold_array_release(context, small));
-    CHECK_FAILS(cellfold_array_release(context, small), CELLFOLD_ERROR_ARGUMENT, "not retained");
+    CHECK_OK(cellfold_release(context, small));
+    CHECK_FAILS(cellfold_release(context, small), CELLFOLD_ERROR_ARGUMENT, "not retained");
     check_in_order(context, large, LARGE); /* the context's end frees it */
 }
 
 TEST(context_releasing_leaves_a_handle_its_array) {
     cellfold_cells *cells = one_cell(context);
     const uint32_t *index = list_in_order(context, cells, SMALL);
-    CHECK_OK(cellfold_array_retain(context, index));
+    CHECK_OK(cellfold_retain(context, index));
     CHECK(list_in_order(context, cells, SMALL) == index);
-    CHECK_OK(cellfold_array_release(context, index));
+    CHECK_OK(cellfold_release(context, index));
     check_in_order(context, index, SMALL);
     cellfold_cells_destroy(cells);
 
-    CHECK_OK(cellfold_array_retain(context, NULL));
-    CHECK_OK(cellfold_array_release(context, NULL));
-    CHECK_FAILS(cellfold_array_retain(NULL, index), CELLFOLD_ERROR_ARGUMENT, "context is NULL");
+    CHECK_OK(cellfold_retain(context, NULL));
+    CHECK_OK(cellfold_release(context, NULL));
+    CHECK_FAILS(cellfold_retain(NULL, index), CELLFOLD_ERROR_ARGUMENT, "context is NULL");
 }

@@ -165,6 +165,10 @@ TEST(reorder_refuses_bad_arguments) {
     CHECK_REFUSED(0, 1, "has_none is 0");
     lists[0].none = 0, lists[0].has_none = 1;
     CHECK_REFUSED(0, 1, "lists[0].none is 0, which is also an index");
+    lists[0].has_none = 0, lists[0].reserved = 1;
+    CHECK_REFUSED(0, 1, "lists[0].reserved is 1");
+    CHECK_FAILS(cellfold_reorderer_apply(reorderer, &order, arrays, 4097, NULL, 0), CELLFOLD_ERROR_LIMIT,
+                "arrays has 4097 entries");
     order.entry_bytes = 2;
     CHECK_REFUSED(0, 0, "order.entry_bytes is 2");
     order.entry_bytes = 4, order.count = UINT64_C(1) << 40;

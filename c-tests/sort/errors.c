@@ -149,7 +149,7 @@ TEST(sort_refuses_bad_arguments) {
                   "sorted_keys is NULL");
     CHECK_REFUSED(sort.value_bytes = 0, "value_bytes is 0");
     CHECK_REFUSED(sort.value_bytes = 12, "value_bytes is 12");
-    CHECK_REFUSED(sort.order = context_memory(context, 400), "both order and value_bytes");
+    CHECK_REFUSED(sort.order = context_memory(context, 400), "both sort.order and sort.value_bytes");
     CHECK_REFUSED(sort.descending = 2, "descending is 2");
     CHECK_REFUSED(sort.index_base = 2, "index_base is 2");
     CHECK_REFUSED(sort.key_bits = 33, "key_bits is 33");

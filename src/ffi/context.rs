@@ -164,10 +164,7 @@ pub unsafe extern "C" fn cellfold_free(context: *mut cellfold_context, memory: *
 /// destroyed, until a matching release or the end of the context. Give the pointer as the present view has it, and the
 /// context that the handle was made from. A later build still overwrites an array that it does not move. NULL is allowed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cellfold_array_retain(
-    context: *mut cellfold_context,
-    array: *const c_void,
-) -> cellfold_status {
+pub unsafe extern "C" fn cellfold_retain(context: *mut cellfold_context, array: *const c_void) -> cellfold_status {
     guard(|| {
         // SAFETY: the header's contract.
         let context = unsafe { read_context(context)? };
@@ -178,13 +175,10 @@ pub unsafe extern "C" fn cellfold_array_retain(
     })
 }
 
-/// Undoes one `cellfold_array_retain`. The last frees the array if its handle no longer has it, which on the GPU waits.
+/// Undoes one `cellfold_retain`. The last frees the array if its handle no longer has it, which on the GPU waits.
 /// NULL is allowed.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cellfold_array_release(
-    context: *mut cellfold_context,
-    array: *const c_void,
-) -> cellfold_status {
+pub unsafe extern "C" fn cellfold_release(context: *mut cellfold_context, array: *const c_void) -> cellfold_status {
     // SAFETY: the header's contract.
     guard(|| unsafe {
         let context = read_context(context)?;

@@ -1,9 +1,12 @@
 //! Domains: particles spread over ranks.
 
-use super::arguments::{create, destroy, handle, handle_mut, read_struct, read_struct_or_zeros, write, write_struct};
+use super::arguments::{
+    check_reserved, create, destroy, handle, handle_mut, read_each, read_struct, read_struct_or_zeros, write,
+    write_struct,
+};
 use super::context::{cellfold_context, read_context};
 use super::geometry::{cellfold_box, cellfold_points, cellfold_scalar, read_box, read_points, read_scalar};
-use super::reorder::{read_each, read_element_bytes};
+use super::reorder::read_element_bytes;
 use super::status::{cellfold_status, guard};
 use crate::domain::{Callbacks, Domain, Input, Particles, Transport, Weights};
 use crate::geometry::Points;
@@ -124,7 +127,7 @@ unsafe fn read_transport(given: *const cellfold_transport) -> Result<Transport> 
         "transport.rank_count is 0; with MPI, pass an intracommunicator, between MPI_Init and MPI_Finalize"
     );
     ensure!(rank < rank_count, InvalidArgument, "transport.rank is {rank}; use 0 to {}", rank_count - 1);
-    ensure!(reserved == 0, InvalidArgument, "transport.reserved is {reserved}; leave it 0");
+    check_reserved("transport", reserved)?;
     let missing = |name: &str| error!(InvalidArgument, "transport.{name} is NULL; this callback is required");
     let callbacks = Callbacks {
         user,
@@ -168,7 +171,7 @@ unsafe fn read_particles<'a>(
     array_count: usize,
     capacity: u64,
 ) -> Result<Particles<'a>> {
-    let read_array = |name: &str, given: cellfold_domain_array| {
+    let read_array = |name: std::fmt::Arguments, given: cellfold_domain_array| {
         Ok(Rows::new(given.first.cast(), given.stride, read_element_bytes(name, given.element_bytes)?))
     };
     // SAFETY: the caller's promise.

@@ -1,13 +1,15 @@
 //! Hilbert keys and orders.
 
-use super::arguments::{choice, create, destroy, flag, handle, handle_mut, read_struct_or_zeros, write, write_struct};
+use super::arguments::{
+    check_reserved, choice, create, destroy, flag, handle, handle_mut, read_struct_or_zeros, write, write_struct,
+};
 use super::context::{cellfold_context, read_context};
 use super::geometry::{cellfold_box, cellfold_points, read_box, read_points};
 use super::status::{cellfold_status, guard};
 use crate::geometry::layout::cellfold_grid;
 use crate::geometry::{Points, SimulationBox};
 use crate::hilbert::{Conversion, Curve, Hilbert, Options};
-use crate::runtime::{Result, checked_index_base, ensure};
+use crate::runtime::{Result, checked_index_base};
 use std::ffi::c_void;
 
 /// Keys along a space-filling curve, and the order that they put points in. It owns its result and its scratch.
@@ -57,7 +59,7 @@ pub struct cellfold_hilbert_view {
     pub key_bytes: u32,
     /// As in the options.
     pub index_base: u32,
-    /// 0.
+    /// Always 0.
     pub reserved: u32,
     /// NULL, or each point's key, in your order.
     pub keys: *const c_void,
@@ -80,7 +82,7 @@ pub unsafe extern "C" fn cellfold_hilbert_create(
     guard(|| unsafe {
         create("hilbert", hilbert, || {
             let given = read_struct_or_zeros("options", options)?;
-            ensure!(given.reserved == 0, InvalidArgument, "options.reserved is {}; leave it 0", given.reserved);
+            check_reserved("options", given.reserved)?;
             let curves = [(CELLFOLD_CURVE_HILBERT, Curve::Hilbert), (CELLFOLD_CURVE_MORTON, Curve::Morton)];
             let options = Options {
                 curve: choice(

@@ -1,7 +1,8 @@
 //! Index lists.
 
 use super::arguments::{
-    choice, create, destroy, flag, handle, handle_mut, read_struct, read_struct_or_zeros, write, write_struct,
+    check_reserved, choice, create, destroy, flag, handle, handle_mut, read_struct, read_struct_or_zeros, write,
+    write_struct,
 };
 use super::context::{cellfold_context, read_context};
 use super::geometry::{CELLFOLD_I32, CELLFOLD_I64, CELLFOLD_U32, CELLFOLD_U64, cellfold_scalar};
@@ -41,7 +42,7 @@ pub struct cellfold_links {
     pub end: i64,
     /// 0 or 1: the index of the first node. Results and messages count nodes, lists, ranks and offsets from it too.
     pub index_base: u32,
-    /// Zero.
+    /// Leave it 0.
     pub reserved: u32,
 }
 
@@ -85,7 +86,7 @@ pub struct cellfold_lists_view {
 unsafe fn read_links(context: &Context, links: *const cellfold_links) -> Result<IndexLists> {
     // SAFETY: the caller's promise.
     let given = unsafe { read_struct("links", links)? };
-    choice("links.reserved", given.reserved, &[(0, ())], "0")?;
+    check_reserved("links", given.reserved)?;
     let types = [CELLFOLD_U32, CELLFOLD_I32, CELLFOLD_U64, CELLFOLD_I64].map(|scalar| {
         let is_wide = matches!(scalar, CELLFOLD_U64 | CELLFOLD_I64);
         (scalar, LinkType { is_wide, is_signed: matches!(scalar, CELLFOLD_I32 | CELLFOLD_I64) })

@@ -3,18 +3,26 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 mod arguments;
-pub mod cells;
+
+// The header declares the functions in this order, which the blank lines keep rustfmt from changing.
+pub mod status;
+
 pub mod context;
-pub mod domain;
 pub mod geometry;
-pub mod hilbert;
-pub mod links;
+
+pub mod cells;
 pub mod neighbors;
-pub mod nodes;
-pub mod partition;
-pub mod pointer_lists;
+
+pub mod hilbert;
 pub mod reorder;
 pub mod sort;
-pub mod status;
-pub mod stream;
+
+pub mod links;
+pub mod nodes;
+pub mod pointer_lists;
 pub mod structures;
+
+pub mod partition;
+pub mod stream;
+
+pub mod domain;

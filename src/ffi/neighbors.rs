@@ -90,7 +90,7 @@ pub struct cellfold_neighbors_view {
     pub pairs_needed: *const u64,
 }
 
-/// Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL.
+/// Creates a list of the pairs that are strictly closer than `cutoff` plus the skin. `options` may be NULL. Waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_create(
     context: *mut cellfold_context,
@@ -226,7 +226,8 @@ pub unsafe extern "C" fn cellfold_neighbors_check(
     })
 }
 
-/// Fills `view`, whose `size` you set, for the last build or update.
+/// Fills `view`, whose `size` you set, for the last build or update. Never waits: on the GPU, read the arrays in stream
+/// order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cellfold_neighbors_get_view(
     neighbors: *const cellfold_neighbors,

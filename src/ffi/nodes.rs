@@ -1,11 +1,9 @@
 //! The fields of the caller's structs, and the blocks that the structs lie in.
 
-use super::arguments::{read_struct, slice};
+use super::arguments::{read_each, slice};
 use crate::nodes::{Blocks, Column, Field};
-use crate::runtime::{Result, ensure};
+use crate::runtime::Result;
 use std::ffi::c_void;
-
-const MAX_FIELDS: usize = 4096;
 
 /// A field of your struct, and the array that holds it for every node.
 #[repr(C)]
@@ -28,32 +26,7 @@ pub(super) unsafe fn read_fields(fields: *const cellfold_field, count: usize) ->
         array: Column { first: given.array.cast(), item_bytes: given.bytes as usize },
     };
     // SAFETY: the caller's promise.
-    Ok(unsafe { read_descriptors("fields", "field_count", fields, count)? }.into_iter().map(field).collect())
-}
-
-/// Reads an array that describes fields.
-///
-/// # Safety
-/// As for [`read_fields`], and `T` starts with its size.
-pub(super) unsafe fn read_descriptors<T: Copy>(
-    name: &str,
-    count_name: &str,
-    first: *const T,
-    count: usize,
-) -> Result<Vec<T>> {
-    ensure!(
-        count <= MAX_FIELDS,
-        Limit,
-        "{count_name} is {count}, past the limit of {MAX_FIELDS}; join adjacent fields"
-    );
-    let mut stride = 0;
-    // SAFETY: the caller's promise, and the first has been checked by the time that its size is read.
-    let read = |index| unsafe {
-        let given = read_struct(&format!("{name}[{index}]"), first.wrapping_byte_add(index * stride))?;
-        stride = first.cast::<u32>().read() as usize;
-        Ok(given)
-    };
-    (0..count).map(read).collect()
+    unsafe { read_each("fields", fields, count, |_, given| Ok(field(given))) }
 }
 
 /// `name` is the descriptor that holds `blocks` and `block_lengths`. `node_bytes` is not zero.
@@ -67,8 +40,8 @@ pub(super) unsafe fn read_blocks(
     lengths: *const u64,
     count: usize,
 ) -> Result<Blocks> {
-    let (blocks_name, lengths_name) = (format!("{name}.blocks"), format!("{name}.block_lengths"));
+    let (blocks_name, lengths_name) = (format_args!("{name}.blocks"), format_args!("{name}.block_lengths"));
     // SAFETY: the caller's promise.
-    let (blocks, lengths) = unsafe { (slice(&blocks_name, blocks, count)?, slice(&lengths_name, lengths, count)?) };
-    Blocks::new(&blocks_name, node_bytes, blocks.iter().zip(lengths).map(|(block, &length)| (block.cast(), length)))
+    let (blocks, lengths) = unsafe { (slice(blocks_name, blocks, count)?, slice(lengths_name, lengths, count)?) };
+    Blocks::new(blocks_name, node_bytes, blocks.iter().zip(lengths).map(|(block, &length)| (block.cast(), length)))
 }

@@ -1,11 +1,12 @@
 //! Applying an order, and renumbering through it.
 
-use super::arguments::{create, destroy, flag, handle, handle_mut, read_struct, write};
+use super::arguments::{check_reserved, create, destroy, flag, handle, handle_mut, read_each, read_struct, write};
 use super::context::{cellfold_context, read_context};
 use super::status::{cellfold_status, guard};
-use crate::reorder::{Array, List, MAX_ARRAYS, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Reorderer, Request, Rows};
-use crate::runtime::{Result, checked_count, checked_index_base, ensure};
+use crate::reorder::{Array, List, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Reorderer, Request, Rows};
+use crate::runtime::{Name, Result, checked_count, checked_index_base, ensure};
 use std::ffi::c_void;
+use std::fmt::Arguments;
 
 /// The scratch for reorderings. It keeps no result.
 pub struct cellfold_reorderer(Reorderer);
@@ -73,7 +74,7 @@ pub struct cellfold_index_list {
     pub reserved: u32,
 }
 
-fn read_integer_bytes(name: &str, bytes: u32) -> Result<usize> {
+fn read_integer_bytes(name: impl Name, bytes: u32) -> Result<usize> {
     ensure!(matches!(bytes, 0 | 4 | 8), InvalidArgument, "{name} is {bytes}; use 4 or 8");
     Ok(bytes.max(4) as usize)
 }
@@ -91,7 +92,7 @@ fn read_order(given: cellfold_order) -> Result<Order> {
     })
 }
 
-pub(super) fn read_element_bytes(name: &str, given: u32) -> Result<usize> {
+pub(super) fn read_element_bytes(name: impl Name, given: u32) -> Result<usize> {
     let bytes = given as usize;
     ensure!(bytes > 0, InvalidArgument, "{name}.element_bytes is 0; give the size of an element");
     ensure!(
@@ -102,53 +103,29 @@ pub(super) fn read_element_bytes(name: &str, given: u32) -> Result<usize> {
     Ok(bytes)
 }
 
-pub(super) fn read_array(name: &str, given: cellfold_array) -> Result<Array> {
+pub(super) fn read_array(name: Arguments, given: cellfold_array) -> Result<Array> {
     let bytes = read_element_bytes(name, given.element_bytes)?;
     let from = Rows::new(given.from.cast_mut().cast(), given.from_stride, bytes);
     let in_place = given.from == given.to && given.to_stride == 0;
     Ok(Array { from, to: if in_place { from } else { Rows::new(given.to.cast(), given.to_stride, bytes) } })
 }
 
-fn read_list(name: &str, given: cellfold_index_list) -> Result<List> {
+fn read_list(name: Arguments, given: cellfold_index_list) -> Result<List> {
     let (width, none) = (given.width.max(1) as usize, given.none);
-    let index_bytes = read_integer_bytes(&format!("{name}.index_bytes"), given.index_bytes)?;
-    let has_none = flag(&format!("{name}.has_none"), given.has_none)?;
+    let index_bytes = read_integer_bytes(format_args!("{name}.index_bytes"), given.index_bytes)?;
+    let has_none = flag(format_args!("{name}.has_none"), given.has_none)?;
     ensure!(has_none || none == 0, InvalidArgument, "{name}.none is {none} but has_none is 0; set it to 1");
     let fits = index_bytes == 8 || (i32::MIN.into()..=u32::MAX.into()).contains(&none);
     ensure!(fits, InvalidArgument, "{name}.none is {none}, which 4 bytes cannot hold; check index_bytes");
     ensure!(width <= MAX_WIDTH, Limit, "{name}.width is {width}, past the limit of {MAX_WIDTH}; use more records");
-    ensure!(given.reserved == 0, InvalidArgument, "{name}.reserved is {}; leave it 0", given.reserved);
+    check_reserved(name, given.reserved)?;
     Ok(List {
         records: Rows::new(given.indices.cast(), given.stride, width * index_bytes),
-        count: checked_count(&format!("{name}.count"), given.count)?,
+        count: checked_count(format_args!("{name}.count"), given.count)?,
         index_bytes,
         index_base: checked_index_base(given.index_base)?,
         none: has_none.then_some(none as u64 & u64::MAX >> (64 - 8 * index_bytes)),
     })
-}
-
-/// Reads a host array of public structs, each as long as the first one's `size` says.
-///
-/// # Safety
-/// `first` is null or holds `count` such structs.
-pub(super) unsafe fn read_each<T: Copy, U>(
-    name: &str,
-    first: *const T,
-    count: usize,
-    read: fn(&str, T) -> Result<U>,
-) -> Result<Vec<U>> {
-    ensure!(count <= MAX_ARRAYS, Limit, "there are {count} {name}, past the limit of {MAX_ARRAYS} in one call");
-    let mut next = first;
-    let read_next = |index| {
-        let name = format!("{name}[{index}]");
-        // SAFETY: the caller's promise; `read_struct` has checked the pointer and the size.
-        unsafe {
-            let given = read_struct(&name, next)?;
-            next = next.wrapping_byte_add(first.cast::<u32>().read() as usize);
-            read(&name, given)
-        }
-    };
-    (0..count).map(read_next).collect()
 }
 
 /// Creates a reorderer, which holds little until it works or reserves. Waits.

@@ -1,6 +1,6 @@
 //! Sorts.
 
-use super::arguments::{choice, create, destroy, flag, handle, handle_mut, read_struct, write};
+use super::arguments::{check_reserved, choice, create, destroy, flag, handle, handle_mut, read_struct, write};
 use super::context::{cellfold_context, read_context};
 use super::geometry::{
     CELLFOLD_F32, CELLFOLD_F64, CELLFOLD_I32, CELLFOLD_I64, CELLFOLD_U32, CELLFOLD_U64, cellfold_scalar,
@@ -84,13 +84,17 @@ fn read_value_bytes(bytes: u32) -> Result<usize> {
 fn read_payload(sort: &cellfold_sort) -> Result<Payload> {
     let (bytes, from, to) = (read_value_bytes(sort.value_bytes)?, sort.values, sort.sorted_values);
     if bytes == 0 {
-        ensure!(from.is_null() && to.is_null(), InvalidArgument, "value_bytes is 0 but there are values; use 4 or 8");
+        ensure!(
+            from.is_null() && to.is_null(),
+            InvalidArgument,
+            "sort.value_bytes is 0 but there are values; use 4 or 8"
+        );
         return Ok(if sort.order.is_null() { Payload::None } else { Payload::Order(sort.order) });
     }
     ensure!(
         sort.order.is_null(),
         InvalidArgument,
-        "both order and value_bytes are set; ask for the order alone, and move the values by it"
+        "both sort.order and sort.value_bytes are set; ask for the order alone, and move the values by it"
     );
     Ok(Payload::Values { bytes, from: from.cast(), to: to.cast() })
 }
@@ -120,16 +124,16 @@ fn read_segments(given: cellfold_segments, keys: u64) -> Result<Segments> {
 }
 
 fn read_request(sort: cellfold_sort, segments: Segments) -> Result<Request> {
-    let (key_type, bits) = (read_key_type("key_type", sort.key_type)?, sort.key_bits);
-    let has_bits = flag("has_key_bits", sort.has_key_bits)?;
-    ensure!(has_bits || bits == 0, InvalidArgument, "key_bits is {bits} but has_key_bits is 0; set it to 1");
-    ensure!(sort.reserved == 0, InvalidArgument, "reserved is {}; leave it 0", sort.reserved);
+    let (key_type, bits) = (read_key_type("sort.key_type", sort.key_type)?, sort.key_bits);
+    let has_bits = flag("sort.has_key_bits", sort.has_key_bits)?;
+    ensure!(has_bits || bits == 0, InvalidArgument, "sort.key_bits is {bits} but has_key_bits is 0; set it to 1");
+    check_reserved("sort", sort.reserved)?;
     Ok(Request {
         key_type,
         key_bits: if has_bits { bits } else { key_type.bits() },
-        descending: flag("descending", sort.descending)?,
+        descending: flag("sort.descending", sort.descending)?,
         index_base: checked_index_base(sort.index_base)?,
-        count: checked_count("count", sort.count)?,
+        count: checked_count("sort.count", sort.count)?,
         keys: sort.keys.cast(),
         sorted_keys: sort.sorted_keys.cast(),
         payload: read_payload(&sort)?,

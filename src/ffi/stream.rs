@@ -1,9 +1,9 @@
 //! Streaming a partition's chunks through callbacks.
 
-use super::arguments::{handle, read_struct, write};
+use super::arguments::{handle, read_each, read_struct, write};
 use super::geometry::{cellfold_points, scalar_code};
 use super::partition::{cellfold_chunk, cellfold_partition, describe_chunk};
-use super::reorder::{cellfold_array, read_array, read_each};
+use super::reorder::{cellfold_array, read_array};
 use super::status::{cellfold_status, guard, with_new_error};
 use crate::partition::{Callbacks, HostPoints, Resident, Streamed};
 use crate::runtime::{Result, ensure, error, in_hosts_mode};

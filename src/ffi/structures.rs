@@ -1,8 +1,8 @@
 //! Pointer structures.
 
-use super::arguments::{create, destroy, handle, handle_mut, read_struct, slice, write, write_struct};
+use super::arguments::{create, destroy, handle, handle_mut, read_each, read_struct, slice, write, write_struct};
 use super::context::{cellfold_context, read_context};
-use super::nodes::{cellfold_field, read_blocks, read_descriptors, read_fields};
+use super::nodes::{cellfold_field, read_blocks, read_fields};
 use super::status::{cellfold_status, guard};
 use crate::nodes::Blocks;
 use crate::runtime::{Result, checked_count, ensure};
@@ -137,8 +137,7 @@ pub unsafe extern "C" fn cellfold_structure_create(
         create("structure", structure, || {
             let given = read_struct("layout", layout)?;
             let pointers =
-                read_descriptors("layout.pointers", "layout.pointer_count", given.pointers, given.pointer_count)?
-                    .into_iter();
+                read_each("layout.pointers", given.pointers, given.pointer_count, |_, field| Ok(field))?.into_iter();
             let pointers = pointers.map(|field| PointerField {
                 offset: field.offset,
                 count: field.count.max(1) as usize,

@@ -1,7 +1,7 @@
 //! Arrays of nodes, numbered through in the order that they were given.
 
 use super::Nodes;
-use crate::runtime::{MAX_COUNT, Result, ensure, error};
+use crate::runtime::{MAX_COUNT, Name, Result, ensure, error};
 use std::ops::Range;
 
 /// Divides by the size of a node with one multiplication. Only exact quotients come out small.
@@ -58,7 +58,11 @@ pub struct Blocks {
 
 impl Blocks {
     /// Takes the first node and the count of each block. `name` is theirs in messages, and `node_bytes` is not zero.
-    pub fn new(name: &str, node_bytes: usize, given: impl ExactSizeIterator<Item = (*mut u8, u64)>) -> Result<Self> {
+    pub fn new(
+        name: impl Name,
+        node_bytes: usize,
+        given: impl ExactSizeIterator<Item = (*mut u8, u64)>,
+    ) -> Result<Self> {
         let [mut in_order, mut by_address] = [Vec::new(), Vec::new()];
         let room = in_order.try_reserve_exact(given.len()).and(by_address.try_reserve_exact(given.len()));
         room.map_err(|_| error!(OutOfMemory, "no memory for a table of {} {name}; use fewer", given.len()))?;

@@ -42,7 +42,7 @@ impl Fields {
                 InvalidArgument,
                 "fields[{index}] has {bytes} bytes at offset {offset}, past the end of a node of {node_bytes}"
             );
-            context.check_array(&format!("fields[{index}].array"), first, count.saturating_mul(bytes), 1)?;
+            context.check_array(format_args!("fields[{index}].array"), first, count.saturating_mul(bytes), 1)?;
         }
         let (offsets, arrays) = fields.iter().map(|field| (field.offset, field.array)).unzip();
         Ok(Self { offsets, arrays })

@@ -6,7 +6,7 @@ mod job;
 mod request;
 
 pub use cpu::{copy_picked, copy_straight};
-pub use request::{Array, List, MAX_ARRAYS, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Request, Rows};
+pub use request::{Array, List, MAX_ELEMENT_BYTES, MAX_WIDTH, Order, Request, Rows};
 
 use crate::runtime::{Buffer, Context, Error, Fault, FaultSource, Result, error, spell};
 use job::{REORDER_BAD_INDEX, REORDER_ENTRY_OUT_OF_RANGE, REORDER_ENTRY_REPEATED};

@@ -1,10 +1,8 @@
 //! One reordering, as both back ends get it, and the checks that need no look at the data.
 
-use crate::runtime::{Context, Result, ensure, error};
+use crate::runtime::{Context, Name, Result, ensure, error};
 use std::fmt;
 
-/// Of arrays, and of lists, in one call.
-pub const MAX_ARRAYS: usize = 4096;
 pub const MAX_ELEMENT_BYTES: usize = 1 << 30;
 pub const MAX_WIDTH: usize = 1 << 16;
 /// Of one list: a fault can name no later one.
@@ -67,16 +65,14 @@ impl Rows {
     }
 
     /// Refuses `count` rows that overlap each other, or that [`Context::check_strided`] refuses.
-    pub fn check(self, context: &Context, name: impl fmt::Display, count: usize, alignment: usize) -> Result<()> {
+    pub fn check(self, context: &Context, name: impl Name, count: usize, alignment: usize) -> Result<()> {
         let Self { first, stride, bytes } = self;
         ensure!(
             stride.unsigned_abs() >= bytes,
             InvalidArgument,
             "the stride of {name} is {stride}, less than the {bytes} bytes of an element; give bytes, or 0 for packed"
         );
-        let check = |name: &str| context.check_strided(name, first, count, stride, alignment, bytes / alignment);
-        // Spelling out every name would show in the time of a small call.
-        check("").or_else(|_| check(&name.to_string()))
+        context.check_strided(name, first, count, stride, alignment, bytes / alignment)
     }
 
     /// From the lowest byte of `count` rows up to the highest.
@@ -149,6 +145,7 @@ impl Label {
     }
 }
 
+/// It has at most 4096 lists, which a [`Label`] can number.
 pub struct Request<'a> {
     pub order: Order,
     pub arrays: &'a [Array],
@@ -176,7 +173,7 @@ impl Request<'_> {
     pub fn check(&self, context: &Context) -> Result<()> {
         let Order { entries, entry_bytes, count, source_count, .. } = self.order;
         let mut regions = vec![Region {
-            name: Name("order", None, "entries"),
+            name: Path("order", None, "entries"),
             rows: Rows::new(entries.cast_mut(), 0, entry_bytes),
             count,
             alignment: entry_bytes,
@@ -184,7 +181,7 @@ impl Request<'_> {
         }];
         for (index, array) in self.arrays.iter().enumerate() {
             let region = |field, rows, count, written| Region {
-                name: Name("arrays", Some(index), field),
+                name: Path("arrays", Some(index), field),
                 rows,
                 count,
                 alignment: 1,
@@ -208,7 +205,7 @@ impl Request<'_> {
                     "lists[{index}].none is {none}, which is also an index from base {base}; check its index_base"
                 ));
             }
-            let name = Name("lists", Some(index), "indices");
+            let name = Path("lists", Some(index), "indices");
             regions.push(Region {
                 name,
                 rows: list.records,
@@ -227,9 +224,9 @@ impl Request<'_> {
 
 /// An argument, its index if it is an array, and a field.
 #[derive(Clone, Copy)]
-struct Name(&'static str, Option<usize>, &'static str);
+struct Path(&'static str, Option<usize>, &'static str);
 
-impl fmt::Display for Name {
+impl fmt::Display for Path {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Self(argument, Some(index), field) => write!(out, "{argument}[{index}].{field}"),
@@ -239,7 +236,7 @@ impl fmt::Display for Name {
 }
 
 struct Region {
-    name: Name,
+    name: Path,
     rows: Rows,
     count: usize,
     alignment: usize,

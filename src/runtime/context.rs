@@ -1,7 +1,7 @@
 use super::buffer::free_array;
 use super::cuda::{Device, Gpu};
 use super::retained::Retained;
-use super::{Executor, Result, ensure, error};
+use super::{Executor, Name, Result, ensure, error};
 use std::sync::{Arc, Mutex};
 
 /// Where work runs and arrays live. Handles share it, so they and the caller's own handle may go in any order.
@@ -43,7 +43,7 @@ impl Context {
     }
 
     /// Refuses a caller's array that is null, misaligned, or out of the GPU's reach. An empty one always passes.
-    pub fn check_array(&self, name: &str, first: *const u8, bytes: usize, alignment: usize) -> Result<()> {
+    pub fn check_array(&self, name: impl Name, first: *const u8, bytes: usize, alignment: usize) -> Result<()> {
         if bytes == 0 {
             return Ok(());
         }
@@ -59,7 +59,7 @@ impl Context {
     /// of `size` bytes.
     pub fn check_strided(
         &self,
-        name: &str,
+        name: impl Name,
         first: *const u8,
         count: usize,
         stride: isize,
@@ -76,7 +76,7 @@ impl Context {
     }
 
     /// [`check_array`](Self::check_array) for `count` adjacent elements.
-    pub fn check_slice<T>(&self, name: &str, first: *const T, count: usize) -> Result<()> {
+    pub fn check_slice<T>(&self, name: impl Name, first: *const T, count: usize) -> Result<()> {
         self.check_array(name, first.cast(), count.saturating_mul(size_of::<T>()), align_of::<T>())
     }
 

@@ -28,8 +28,13 @@ pub use unsigned::Unsigned;
 /// The most elements that one call takes: indices are u32, with room left for a base and for tile arithmetic.
 pub const MAX_COUNT: u64 = 4_000_000_000;
 
+/// What a message calls an argument: text, or `format_args!`, which costs nothing until it is spelled out.
+pub trait Name: std::fmt::Display + Copy {}
+
+impl<T: std::fmt::Display + Copy> Name for T {}
+
 /// Refuses a count past [`MAX_COUNT`].
-pub fn checked_count(name: &str, count: u64) -> Result<usize> {
+pub fn checked_count(name: impl Name, count: u64) -> Result<usize> {
     ensure!(count <= MAX_COUNT, Limit, "{name} is {count}, past the limit of {MAX_COUNT}; split the input");
     Ok(count as usize)
 }

@@ -82,7 +82,7 @@ impl Split {
             if first.is_null() {
                 owned_bytes += array_bytes.next_multiple_of(ALIGNMENT);
             } else {
-                context.check_array(&format!("fields[{index}].array"), first, array_bytes, alignment)?;
+                context.check_array(format_args!("fields[{index}].array"), first, array_bytes, alignment)?;
                 brought.push((index, span(first, array_bytes)));
             }
             fields.push(SplitField {

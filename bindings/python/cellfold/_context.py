@@ -141,12 +141,12 @@ class Retained:
     def __init__(self, desk: Desk, context: Context, address: int) -> None:
         self._desk, self._context = desk, context
         self._address: int | None = None
-        check(c.cellfold_array_retain(context, address))
+        check(c.cellfold_retain(context, address))
         self._address = address
 
     def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
         if not exiting():
-            self._desk.discard(self._context, c.cellfold_array_release, self._context, self._address)
+            self._desk.discard(self._context, c.cellfold_release, self._context, self._address)
 
 
 def shared_desk(gpu: int | None) -> Desk:

@@ -3,7 +3,7 @@
 use super::driver::Driver;
 use super::{Device, DeviceLimits};
 use crate::runtime::job::{FAULT_CODES, FAULT_WORDS, FaultSink};
-use crate::runtime::{Fault, FaultSource, Result, ensure, error};
+use crate::runtime::{Fault, FaultSource, Name, Result, ensure, error};
 use cudarc::driver::sys::{CUmemorytype, CUpointer_attribute, CUstreamCaptureMode};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -164,7 +164,7 @@ impl<'a> Gpu<'a> {
     }
 
     /// Refuses memory that a kernel would crash on. `bytes` is not zero.
-    pub fn check_reachable(&self, name: &str, first: *const u8, bytes: usize) -> Result<()> {
+    pub fn check_reachable(&self, name: impl Name, first: *const u8, bytes: usize) -> Result<()> {
         let Some(reach) = self.reach_from(first)? else {
             return Err(error!(
                 InvalidArgument,
