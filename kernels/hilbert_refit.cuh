@@ -19,7 +19,7 @@ constexpr u64 REFIT_PADDING = ~u64(0);
 // Maps the bits of doubles to integers that order alike, and back.
 __device__ inline i64 flip_negative(i64 bits) { return bits ^ i64(u64(bits >> 63) >> 1); }
 
-// `Places::of` of the CPU back end.
+// `Places::find` of the CPU back end.
 __device__ inline void refit_place(const HilbertFinishJob &job, bool periodic, u32 entry, double (&place)[3]) {
     double position[3];
     auto widen = [&](auto point) { position[0] = point.x, position[1] = point.y, position[2] = point.z; };

@@ -34,10 +34,32 @@ CPU_TEST(neighbors_of_many_tasks_are_the_same_cold_and_warm) {
         listing job = new_listing(new_scene(1, count));
         fill_scene(&job.input, boxes[way], (particle_system){SHUFFLED, count, way, {side, side, 3}});
         scatter_scene(&job.input, way, 20, 2);
-        if (way == 5) job.input.positions[0][0] = 1e9; /* hashes the cells */
+        if (way == 5) job.input.positions[0][0] = 1e9; /* only occupied cells get slots */
         job.options.half = way == 1, job.options.sorted = way == 3, job.options.keep_images = way % 3 == 0;
         job.ghosts = way == 2 ? 500 : 0;
         check_cold_and_warm(context, job);
+    }
+}
+
+/* The cells' keys take one, two and three words. The first clump lies across the box's corner. */
+CPU_TEST(neighbors_of_clumps_in_a_vast_space) {
+    const double sides[] = {300, 1e7, 1e10};
+    for (uint32_t way = 0; way < 12; way++) {
+        const size_t mark = begin_scope();
+        const double side = sides[way % 3];
+        describe_case("way %u", way);
+        listing job = new_listing(new_scene(1, quick_run() ? 100 : 2100));
+        if (way % 6 < 3) orthogonal_box(&job.input, side, side, side, 1);
+        job.input.dimensions = way < 6 ? 3 : 2, job.options.half = way % 2;
+        for (uint32_t i = 0; i < job.input.count; i++) {
+            /* Clumps share planes and rows of cells, and some are long, with gaps. */
+            const uint32_t clump = i % 27, places[] = {clump % 3, clump / 3 % 3, clump / 9};
+            for (int a = 0; a < job.input.dimensions; a++)
+                job.input.positions[i][a] =
+                    places[a] * side / 3 + (a == 0 && clump % 4 == 1 ? 60 : 3) * (unit(3 * i + a) - 0.5);
+        }
+        check_cold_and_warm(context, job);
+        end_scope(mark);
     }
 }
 

@@ -16,6 +16,11 @@ const MAX_SLOTS: usize = 2_000_000_000;
 /// Lets a small system keep a slot for each cell however sparse it is.
 const SPARE_SLOTS: usize = 2048;
 
+/// In any box, `count` points have a slot for each cell of a given width while the cells are at most this many.
+pub fn fewest_slots(count: usize) -> usize {
+    (count + SPARE_SLOTS).min(MAX_SLOTS)
+}
+
 static FAULTS: FaultSource = FaultSource { id: 1, describe };
 
 fn describe(fault: Fault) -> Error {
@@ -148,8 +153,6 @@ pub struct CellList {
     lone_start: Buffer<u32>,
     /// The last build's grid, as far as the host knows it.
     planned: Grid,
-    /// The slots for each point, where a grid of a given width has as many cells.
-    slots_a_point: usize,
     backend: Backend,
 }
 
@@ -180,15 +183,8 @@ impl CellList {
         outputs.grid.reserve(1)?;
         lone_start.reserve(1)?;
         lone_start.fill_words(1, options.index_base)?;
-        let mut list = Self {
-            context: Arc::clone(context),
-            options,
-            outputs,
-            lone_start,
-            planned: Grid::default(),
-            slots_a_point: 1,
-            backend,
-        };
+        let mut list =
+            Self { context: Arc::clone(context), options, outputs, lone_start, planned: Grid::default(), backend };
         list.clear()?;
         list.settle()?;
         Ok(list)
@@ -196,11 +192,6 @@ impl CellList {
 
     pub fn context(&self) -> &Context {
         &self.context
-    }
-
-    /// Lets a sparser system keep a slot for each cell, for more memory.
-    pub fn set_slots_a_point(&mut self, slots: usize) {
-        self.slots_a_point = slots;
     }
 
     /// After this, no build of up to `count` points allocates, whatever its box. Growing empties the result.
@@ -263,7 +254,7 @@ impl CellList {
     fn slot_limit(&self, count: usize, fitted: bool) -> usize {
         match self.options.cell_counts {
             Some(counts) => counts.iter().map(|&count| count as usize).product(),
-            None => (self.slots_a_point.max(if fitted { 1 } else { 2 }) * count + SPARE_SLOTS).min(MAX_SLOTS),
+            None => fewest_slots(if fitted { count } else { 2 * count }),
         }
     }
 

@@ -18,6 +18,7 @@ pub use particles::Particles;
 pub use transport::{Callbacks, Transport};
 pub use weights::Weights;
 
+use crate::geometry::bounds::Bounds;
 use crate::geometry::{Frame, Points, SimulationBox};
 use crate::partition::Space;
 use crate::runtime::{Context, Result, ensure, error};
@@ -136,7 +137,7 @@ impl Domain {
         let dimensions = facts.get(Fact::Dimensions).unwrap_or(if flat { 2 } else { 3 });
         let (frame, bounds) = transport.agree(|| {
             let frame = Space::frame(&input.simulation_box, dimensions as usize)?;
-            Ok((frame, Space::bounds(&frame, points, &context.executor())))
+            Ok((frame, Bounds::for_fitting(&frame, points, &context.executor())))
         })?;
         let survey = Survey { bounds, greatest_weight, count: points.count() as u64 }.join(transport)?;
         let space = transport.agree(|| {

@@ -1,7 +1,7 @@
 //! The extent of points in host memory.
 
 use super::batch::{AHEAD, Batch, are_cartesian, batches, dot_lanes};
-use super::{Points, Real, Scalar};
+use super::{Frame, Points, Real, Scalar};
 use crate::runtime::{Executor, simd};
 use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;
@@ -29,6 +29,16 @@ impl Bounds {
             *all = all.join(found);
         });
         all.into_inner().expect("joining does not panic")
+    }
+
+    /// What fitting the frame needs to know of the points, which is nothing if it has all its faces.
+    pub fn for_fitting(frame: &Frame, points: &Points, executor: &Executor) -> Self {
+        let normals = frame.axes.map(|axis| axis.normal);
+        match points.scalar() {
+            _ if !frame.needs_fit() => Self::EMPTY,
+            Scalar::F32 => Self::of::<f32>(points, normals, executor),
+            Scalar::F64 => Self::of::<f64>(points, normals, executor),
+        }
     }
 
     #[inline(always)]

@@ -140,6 +140,23 @@ impl Grid {
         placed.then_some(location)
     }
 
+    /// Whether [`locate`](Self::locate) would give a zero image, without its branches and divisions.
+    #[inline(always)]
+    pub fn needs_no_wrap(&self, position: [f64; 3]) -> bool {
+        let mut inside = true;
+        for axis in &self.axes {
+            let depth = dot(axis.normal, position) - axis.offset;
+            inside &= (axis.periodic == 0) | ((depth >= 0.0) & (depth * axis.scale[0] < axis.cells as f64));
+        }
+        inside
+    }
+
+    /// The boxes that a point which has been placed is moved back by.
+    #[inline(always)]
+    pub fn image_of(&self, position: [f64; 3]) -> [i32; 3] {
+        if self.needs_no_wrap(position) { [0; 3] } else { self.locate(position).expect("placed before").image }
+    }
+
     /// The fault for point `index`, which [`locate`](Self::locate) refused: its first coordinate that is not finite, or
     /// else its largest.
     pub fn bad_point(code: u32, index: usize, position: [f64; 3]) -> Fault {

@@ -162,9 +162,25 @@ impl<'a> Placer<'a> {
             self.wary_batches = WARY_BATCHES;
         }
         let far = dispatch!(simd::level(), simd => self.find_near_cells(simd, batch, cells));
+        self.find_far_cells(batch, far, |at, cell| {
+            [cells[0][at], cells[1][at], cells[2][at]] = cell.map(|cell| cell as u32)
+        })
+    }
+
+    /// As [`find_cells`](Self::find_cells), for a grid of any size.
+    pub fn find_wide_cells(&mut self, batch: &Batch, cells: &mut [[i64; BATCH]; 3]) -> Result<(), (usize, [f64; 3])> {
+        let far = dispatch!(simd::level(), simd => self.find_near_wide_cells(simd, batch, cells, &mut [0; BATCH]));
+        self.find_far_cells(batch, far, |at, cell| [cells[0][at], cells[1][at], cells[2][at]] = cell)
+    }
+
+    fn find_far_cells(
+        &self,
+        batch: &Batch,
+        far: FarGroups,
+        mut store: impl FnMut(usize, [i64; 3]),
+    ) -> Result<(), (usize, [f64; 3])> {
         for at in far.points() {
-            let location = self.grid.locate(batch.point(at)).ok_or((at, batch.point(at)))?;
-            [cells[0][at], cells[1][at], cells[2][at]] = location.cell.map(|cell| cell as u32);
+            store(at, self.grid.locate(batch.point(at)).ok_or((at, batch.point(at)))?.cell);
         }
         Ok(())
     }
@@ -274,25 +290,37 @@ impl<'a> Placer<'a> {
     }
 
     #[inline(always)]
-    fn place_hashed<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+    fn find_near_wide_cells<S: Simd>(
+        &mut self,
+        simd: S,
+        batch: &Batch,
+        cells: &mut [[i64; BATCH]; 3],
+        outside: &mut [u64; BATCH],
+    ) -> FarGroups {
         simd::align_spills();
         let (mut far, mut images, none) = (FarGroups(0), S::u64s::splat(simd, 0), S::u64s::splat(simd, 0));
-        let (mut cells, mut outside) = ([[0; BATCH]; 3], [0; BATCH]);
         for at in (0..batch.padded).step_by(S::f64s::LEN) {
             let found = self.locate(simd, batch.lanes(simd, at));
             for (column, cell) in cells.iter_mut().zip(found.cell) {
-                ((cell + TO_BITS).to_bits() - TO_BITS.to_bits()).store_slice(&mut column[at..][..S::f64s::LEN]);
+                let whole: S::i64s = ((cell + TO_BITS).to_bits() - TO_BITS.to_bits()).bitcast();
+                whole.store_slice(&mut column[at..][..S::f64s::LEN]);
             }
             found.outside.select(none + 1, none).store_slice(&mut outside[at..][..S::f64s::LEN]);
             images |= found.image_bits();
             far.note(at, found.near.any_false());
         }
-        let grid = *self.grid;
+        self.any_image |= images.reduce_max() != 0;
+        far
+    }
+
+    #[inline(always)]
+    fn place_hashed<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
+        let (mut cells, mut outside, grid) = ([[0; BATCH]; 3], [0; BATCH], *self.grid);
+        let far = self.find_near_wide_cells(simd, batch, &mut cells, &mut outside);
         for (at, slot) in (0..BATCH).zip(slots) {
-            let hashed = grid.hashed_slot([cells[0][at] as i64, cells[1][at] as i64, cells[2][at] as i64]);
+            let hashed = grid.hashed_slot([cells[0][at], cells[1][at], cells[2][at]]);
             *slot = if outside[at] == 0 { hashed } else { grid.slot_count.wrapping_sub(1) };
         }
-        self.any_image |= images.reduce_max() != 0;
         far
     }
 

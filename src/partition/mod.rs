@@ -153,7 +153,7 @@ impl Partition {
         }
         let (executor, frame) = (self.context.executor(), Space::frame(given, points.dimensions())?);
         let bounds =
-            spans(points.count(), 1).into_iter().map(|span| Space::bounds(&frame, &points.part(span), &executor));
+            spans(points.count(), 1).into_iter().map(|span| Bounds::for_fitting(&frame, &points.part(span), &executor));
         let bounds = bounds.fold(Bounds::EMPTY, Bounds::join);
         let survey = Survey { executor: &executor, points, frame, bounds, halo: self.options.halo };
         self.build_from(&survey).inspect_err(|_| self.layout.clear())

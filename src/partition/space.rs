@@ -3,9 +3,9 @@
 use crate::geometry::batch::{BATCH, Batch};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::placing::Placer;
-use crate::geometry::{Frame, Grid, Points, Real, Scalar, SimulationBox, cross, dot};
+use crate::geometry::{Frame, Grid, Real, SimulationBox, cross, dot};
 use crate::hilbert::Lattice;
-use crate::runtime::{Executor, Result, ensure};
+use crate::runtime::{Result, ensure};
 
 /// Every image within the halo is visited, so their number is bounded.
 const MAX_HALO_IN_BOXES: f64 = 16.0;
@@ -24,16 +24,6 @@ impl Space {
         let mut frame = Frame::new(given, dimensions)?;
         frame.fit_axes_longer_than(0.0);
         Ok(frame)
-    }
-
-    /// What [`new`](Self::new) needs to know of points in host memory. Join the bounds of all of them.
-    pub fn bounds(frame: &Frame, points: &Points, executor: &Executor) -> Bounds {
-        let normals = frame.axes.map(|axis| axis.normal);
-        match points.scalar() {
-            _ if !frame.needs_fit() => Bounds::EMPTY,
-            Scalar::F32 => Bounds::of::<f32>(points, normals, executor),
-            Scalar::F64 => Bounds::of::<f64>(points, normals, executor),
-        }
     }
 
     pub fn check_halo(halo: f64) -> Result<()> {

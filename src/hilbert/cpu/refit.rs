@@ -1,15 +1,18 @@
 //! Orders each long run of equal keys along a curve of its own, fitted to its points. `kernels/hilbert_refit.cuh` does
 //! the same, with the same operations.
 
-use super::planes::Block;
+use super::planes::{BLOCK, Block};
 use super::{GRAIN, encode_all};
+use crate::geometry::batch::BATCH;
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Scalar, dot};
 use crate::hilbert::curve::Shape;
 use crate::hilbert::job::{HILBERT_LONGEST_RUN, HILBERT_MOST_REFITS, HILBERT_REFIT_BITS};
 use crate::hilbert::{Arrays, Options};
-use crate::runtime::{Executor, Result};
+use crate::runtime::{Executor, Result, simd};
 use crate::sort::{KeyType, Payload, Request, Segments, Sorter};
+use fearless_simd::{dispatch, prelude::*};
+use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -37,27 +40,58 @@ fn next_long_run<K: Eq>(keys: &[K], from: usize) -> Option<Range<usize>> {
 struct Places<'a> {
     grid: &'a Grid,
     points: &'a Points<'a>,
-    periodic: bool,
     index_base: u32,
 }
 
+type Columns = [[f64; BATCH]; 3];
+
 impl Places<'_> {
-    /// Half the point's wrapped distance from zero along each normal. It leaves out the grid's offset, which an outlier
-    /// may have made too large to subtract, and halving keeps differences finite.
+    /// For up to [`BATCH`] entries of the order: half the point's wrapped distance from zero along each normal. It leaves
+    /// out the grid's offset, which an outlier may have made too large to subtract, and halving keeps differences finite.
     #[inline(always)]
-    fn of(&self, entry: u32) -> [f64; 3] {
-        let index = (entry - self.index_base) as usize;
-        let position = match self.points.scalar() {
-            Scalar::F32 => self.points.get::<f32>(index).map(f64::from),
-            Scalar::F64 => self.points.get::<f64>(index),
+    fn find(&self, entries: &[u32], [x, y, z]: &mut Columns) {
+        let (grid, count) = (*self.grid, entries.len());
+        let position = |entry: u32| match (self.points.scalar(), (entry - self.index_base) as usize) {
+            (Scalar::F32, index) => self.points.get::<f32>(index).map(f64::from),
+            (Scalar::F64, index) => self.points.get::<f64>(index),
         };
-        let image = if self.periodic { self.grid.locate(position).expect("placed before").image } else { [0; 3] };
-        std::array::from_fn(|index| {
-            let axis = &self.grid.axes[index];
-            let shift = if image[index] == 0 { 0.0 } else { f64::from(image[index]) * axis.height };
-            let place = 0.5 * (dot(axis.normal, position) - shift);
-            if place.is_finite() { place } else { 0.0 }
-        })
+        let place = |position: [f64; 3], shift: [f64; 3]| -> [f64; 3] {
+            let along = |axis: usize| 0.5 * (dot(grid.axes[axis].normal, position) - shift[axis]);
+            [along(0), along(1), along(2)].map(|place| if place.is_finite() { place } else { 0.0 })
+        };
+        for (at, &entry) in (0..BATCH).zip(entries) {
+            [x[at], y[at], z[at]] = position(entry);
+        }
+        let mut are_inside = true;
+        for at in 0..count.min(BATCH) {
+            are_inside &= grid.needs_no_wrap([x[at], y[at], z[at]]);
+            [x[at], y[at], z[at]] = place([x[at], y[at], z[at]], [0.0; 3]);
+        }
+        for (at, &entry) in entries.iter().enumerate().take(if are_inside { 0 } else { BATCH }) {
+            let image = grid.image_of(position(entry));
+            let shift =
+                from_fn(|axis| if image[axis] == 0 { 0.0 } else { f64::from(image[axis]) * grid.axes[axis].height });
+            [x[at], y[at], z[at]] = place(position(entry), shift);
+        }
+    }
+
+    #[inline(always)]
+    fn bounds<S: Simd>(&self, simd: S, order: &[u32]) -> Bounds {
+        let (lanes, mut columns) = (S::f64s::LEN, [[0.0; BATCH]; 3]);
+        let mut low = [S::f64s::splat(simd, f64::INFINITY); 3];
+        let mut high = [S::f64s::splat(simd, f64::NEG_INFINITY); 3];
+        for entries in order.chunks(BATCH) {
+            self.find(entries, &mut columns);
+            for (axis, column) in columns.iter_mut().enumerate() {
+                let (first, padded) = (column[0], entries.len().next_multiple_of(lanes));
+                column[entries.len()..padded].fill(first);
+                for places in column[..padded].chunks_exact(lanes) {
+                    let places = S::f64s::from_slice(simd, places);
+                    (low[axis], high[axis]) = (low[axis].min(places), high[axis].max(places));
+                }
+            }
+        }
+        Bounds { low: low.map(|lanes| lanes.reduce_min()), high: high.map(|lanes| lanes.reduce_max()) }
     }
 }
 
@@ -72,8 +106,7 @@ impl Refitter<'_> {
     fn bounds(&self, order: &[u32]) -> Bounds {
         let (places, all) = (&self.places, Mutex::new(Bounds::EMPTY));
         self.executor.run_in_parts(order.len(), GRAIN, |part| {
-            let places = order[part].iter().map(|&entry| places.of(entry));
-            let found = places.fold(Bounds::EMPTY, |bounds, place| bounds.join(Bounds { low: place, high: place }));
+            let found = dispatch!(simd::level(), simd => places.bounds(simd, &order[part]));
             let mut all = all.lock().expect("joining does not panic");
             *all = all.join(found);
         });
@@ -89,14 +122,18 @@ impl Refitter<'_> {
             return Ok(()); // the points coincide
         }
         let fill = |range: Range<usize>, block: &mut Block| {
-            for (at, &entry) in order[range].iter().enumerate() {
-                let place = places.of(entry);
-                block.set_cell(
-                    shape,
-                    at,
-                    [0, 1, 2].map(|axis| ((place[axis] - low[axis]) * scale).min(cells - 1.0) as u32),
-                );
-            }
+            let mut columns = [[0.0; BATCH]; 3];
+            dispatch!(simd::level(), _simd => {
+                for (first, entries) in (0..BLOCK).step_by(BATCH).zip(order[range].chunks(BATCH)) {
+                    places.find(entries, &mut columns);
+                    for at in 0..entries.len().min(BATCH) {
+                        let cell = |axis: usize| ((columns[axis][at] - low[axis]) * scale).max(0.0).min(cells - 1.0);
+                        // SAFETY: clamped to a few bits. A cast that checks would keep the loop from vector instructions.
+                        let whole = |axis: usize| unsafe { cell(axis).to_int_unchecked::<i32>() } as u32;
+                        block.set_cell(shape, first + at, [whole(0), whole(1), whole(2)]);
+                    }
+                }
+            });
             Ok(())
         };
         encode_all(self.executor, shape, keys, || fill).expect("every place has a cell");
@@ -125,11 +162,10 @@ impl Refitter<'_> {
 
 pub fn refit_long_runs(executor: &Executor, options: &Options, points: &Points, arrays: &mut Arrays) -> Result<()> {
     let (count, grid) = (points.count(), &arrays.grid.slice(1)[0]);
-    let periodic = grid.axes.iter().any(|axis| axis.periodic == 1);
     let mut refitter = Refitter {
         executor,
         shape: Shape::new(options.curve, points.dimensions(), HILBERT_REFIT_BITS),
-        places: Places { grid, points, periodic, index_base: options.index_base },
+        places: Places { grid, points, index_base: options.index_base },
         sorter: &mut arrays.sorter,
     };
     let (keys, order, mut from) = (arrays.sorted_keys.slice_mut(count), arrays.order.slice_mut(count), 0);

@@ -2,7 +2,7 @@
 
 use super::notes::{Chunk, Stretch};
 use super::scan::{Columns, STEP};
-use super::sites::{Run, Sites, Strip};
+use super::sites::{Hints, Run, Sites, Strip};
 use crate::geometry::dot;
 use crate::neighbors::memory::Allowance;
 use crate::runtime::simd::{self, compress};
@@ -78,6 +78,7 @@ pub struct Candidates {
     labels: Buffer<u32>,
     room: usize,
     runs: Vec<Run>,
+    hints: Hints,
     /// Where the candidates came from.
     chunks: Buffer<Chunk>,
     chunk_count: usize,
@@ -94,6 +95,7 @@ impl Candidates {
             labels: Buffer::host(),
             room: 0,
             runs: Vec::new(),
+            hints: Hints::default(),
             chunks: Buffer::host(),
             chunk_count: 0,
             stretches: Vec::new(),
@@ -136,7 +138,7 @@ impl Candidates {
         allowance: &Allowance,
     ) -> Result<()> {
         simd::align_spills();
-        let most = sites.find_runs(strip, &mut self.runs) + 2 * STEP;
+        let most = sites.find_runs(strip, &mut self.runs, &mut self.hints) + 2 * STEP;
         if most > self.room {
             self.grow(most, allowance)?;
         }

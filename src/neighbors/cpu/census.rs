@@ -147,9 +147,10 @@ mod tests {
             list.build(&input).unwrap();
             let (plan, pairs) = (Plan::new(&options, &input).unwrap(), list.view().entries.unwrap() as f64);
 
-            let (mut cells, mut storage, mut sure) = (Builder::new(&context, 1.0).unwrap().cells, Storage::new(), 0.0);
-            cells.build(&points, &plan.lattice.fitted).unwrap();
-            let sites = Sites::new(&context.executor(), &plan, &given, &cells, &mut storage).unwrap();
+            let (mut binner, mut storage, mut sure) =
+                (Builder::new(&context, 1.0).unwrap().binner, Storage::new(), 0.0);
+            let bins = binner.bin(&context.executor(), &points, &plan.lattice.fitted).unwrap();
+            let sites = Sites::new(&context.executor(), &plan, &given, bins, &mut storage).unwrap();
             let note = |so_far| {
                 sure = so_far;
                 Ok(())

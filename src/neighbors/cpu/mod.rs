@@ -5,6 +5,7 @@
 //! The search leaves a bit for each candidate of each row. Once the rows are counted, a second pass writes them in
 //! place from those bits, so no distance is tested twice and there is no second copy of the list.
 
+mod bins;
 mod candidates;
 mod census;
 mod entries;
@@ -14,14 +15,15 @@ mod scan;
 mod search;
 mod sites;
 mod skin;
+mod sparse;
 mod writer;
 
 use super::memory::Allowance;
 use super::{Input, Options, Outputs, Plan};
-use crate::cells::{self, CellList};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
 use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error, vectors};
+use bins::Binner;
 use entries::Entries;
 use notes::Notes;
 use rows::{Scratch, Task};
@@ -39,11 +41,9 @@ const STREAM_GRAIN: usize = 1 << 14;
 const ROW_GRAIN: usize = 1024;
 /// The ranks in one task.
 const TASK: usize = 512;
-/// Cells that would not fit this many slots a point are hashed, and hashed cells take longer to search.
-const SLOTS_A_POINT: usize = 8;
 
 pub struct Builder {
-    cells: CellList,
+    binner: Binner,
     /// Both sets as the last build got them, in triples of their scalar.
     reference: Buffer<u8>,
     sites: sites::Storage,
@@ -103,26 +103,14 @@ fn bad_particle(plan: &Plan, number: usize, position: [f64; 3]) -> Error {
 
 impl Builder {
     pub fn new(context: &Arc<Context>, radius: f64) -> Result<Self> {
-        let options = cells::Options {
-            width: radius * (1.0 + MARGIN),
-            cell_counts: None,
-            index_base: 0,
-            outside_slot: false,
-            keep_positions: false,
-            keep_slots: false,
-            live_count: std::ptr::null(),
-            skip: std::ptr::null(),
-        };
-        // SAFETY: both words are null.
-        let mut cells = unsafe { CellList::new(context, options) }?;
-        cells.set_slots_a_point(SLOTS_A_POINT);
+        let binner = Binner::new(context, radius * (1.0 + MARGIN))?;
         let (reference, sites, notes) = (Buffer::host(), sites::Storage::new(), Notes::new());
-        Ok(Self { cells, reference, sites, notes, workers: Vec::new(), skin: skin::State::new() })
+        Ok(Self { binner, reference, sites, notes, workers: Vec::new(), skin: skin::State::new() })
     }
 
     pub fn bytes(&self) -> usize {
         let workers: usize = self.workers.iter().flat_map(|scratch| scratch.lock()).map(|held| held.bytes()).sum();
-        self.cells.bytes_held()
+        self.binner.bytes()
             + self.reference.bytes()
             + self.sites.bytes()
             + self.notes.bytes()
@@ -154,11 +142,11 @@ impl Builder {
         // SAFETY: the triples of `given`, which outlives the points.
         let points =
             unsafe { Points::new(context, T::SCALAR, given.len() as u64, axes, size_of::<[T; 3]>() as isize) }?;
-        self.cells.build(&points, &lattice.fitted).map_err(|cause| {
+        let bins = self.binner.bin(executor, &points, &lattice.fitted).map_err(|cause| {
             let bad = given.iter().position(|&point| !lattice.can_place(widen(point), options.radius()));
             bad.map_or(cause, |number| bad_particle(plan, number, widen(given[number])))
         })?;
-        let sites = Sites::new(executor, plan, given, &self.cells, &mut self.sites)?;
+        let sites = Sites::new(executor, plan, given, bins, &mut self.sites)?;
 
         let allowance = Allowance::new(options.radius(), outputs.held().iter().sum());
         let entry_bytes = options.entry_bytes(shape).iter().sum();

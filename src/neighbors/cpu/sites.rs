@@ -1,10 +1,10 @@
 //! The particles in cell order, wrapped into the box, and the cells around a cell.
 
+use super::bins::Bins;
 use super::scan::{STEP, Step};
+use super::sparse::cells_before;
 use super::{MARGIN, STREAM_GRAIN, bad_particle, piece, widen};
-use crate::cells::CellList;
-use crate::geometry::layout::CELLFOLD_GRID_DENSE;
-use crate::geometry::{Grid, Real, Scalar, dot};
+use crate::geometry::{Grid, Real, Scalar};
 use crate::neighbors::Plan;
 use crate::neighbors::lattice::MAX_IMAGE;
 use crate::runtime::simd::{self, prefetch};
@@ -33,6 +33,10 @@ pub struct Run {
     pub ranks: [u32; 2],
     pub image: [i32; 3],
 }
+
+/// Where the search for each of the last strip's runs ended among the occupied cells. The next strip's are mostly just
+/// after them.
+pub type Hints = [usize; 32];
 
 /// Positions as the caller gave them, by particle.
 #[derive(Clone, Copy)]
@@ -87,24 +91,9 @@ pub struct Sites<'a> {
     any_wrapped: bool,
     grid: &'a Grid,
     start: &'a [u32],
+    occupied: Option<&'a [[i64; 3]]>,
     /// How many cells to either side can hold a neighbor.
     reach: [i64; 3],
-}
-
-#[inline(always)]
-fn is_inside(grid: &Grid, position: [f64; 3]) -> bool {
-    let mut inside = true;
-    for axis in &grid.axes {
-        let depth = dot(axis.normal, position) - axis.offset;
-        inside &= (axis.periodic == 0) | ((depth >= 0.0) & (depth * axis.scale[0] < axis.cells as f64));
-    }
-    inside
-}
-
-/// The boxes that a placed particle is moved back by.
-#[inline(always)]
-fn image_of(grid: &Grid, position: [f64; 3]) -> [i32; 3] {
-    if is_inside(grid, position) { [0; 3] } else { grid.locate(position).expect("placed before").image }
 }
 
 /// Wraps up to [`BLOCK`] positions, and calls `note(place, image)` for each that moved.
@@ -112,7 +101,7 @@ fn image_of(grid: &Grid, position: [f64; 3]) -> [i32; 3] {
 fn wrap_block(grid: &Grid, [x, y, z]: [&mut [f64]; 3], mut note: impl FnMut(usize, [i32; 3])) {
     let mut outside = [0_u8; BLOCK];
     for (outside, ((&x, &y), &z)) in outside.iter_mut().zip(x.iter().zip(&*y).zip(&*z)) {
-        *outside = u8::from(!is_inside(grid, [x, y, z]));
+        *outside = u8::from(!grid.needs_no_wrap([x, y, z]));
     }
     for (eighth, &flags) in outside.as_chunks().0.iter().enumerate() {
         let mut flags = u64::from_le_bytes(flags);
@@ -127,20 +116,15 @@ fn wrap_block(grid: &Grid, [x, y, z]: [&mut [f64]; 3], mut note: impl FnMut(usiz
 }
 
 impl<'a> Sites<'a> {
-    /// `cells` was built from `given`.
+    /// The bins are those of `given`.
     pub fn new<T: Real>(
         executor: &Executor,
         plan: &'a Plan,
         given: &'a [[T; 3]],
-        cells: &'a CellList,
+        Bins { grid, index, start, occupied }: Bins<'a>,
         Storage { columns, wrapped }: &'a mut Storage,
     ) -> Result<Self> {
-        let (view, count, length) = (cells.view(), given.len(), given.len() + STEP);
-        // SAFETY: the list's arrays, in host memory, which the borrow keeps as they are.
-        let (grid, start, index) = unsafe {
-            let index = if count == 0 { &[] } else { std::slice::from_raw_parts(view.index, count) };
-            (&*view.grid, std::slice::from_raw_parts(view.start, view.slot_count + 1), index)
-        };
+        let (count, length) = (given.len(), given.len() + STEP);
         columns.reserve(3 * length)?;
         let words = count.div_ceil(64) + 1;
         wrapped.reserve(words)?;
@@ -183,7 +167,7 @@ impl<'a> Sites<'a> {
         let columns = [0, 1, 2].map(|axis| &all[axis * length..][..length]);
         let (wrap_size, any_wrapped) = (boxes * plan.lattice.span(), most_boxes > 0);
         let (given, wrapped) = (Given { bytes: bytemuck::cast_slice(given), scalar: T::SCALAR }, wrapped.slice(words));
-        Ok(Self { plan, given, index, columns, wrapped, wrap_size, any_wrapped, grid, start, reach })
+        Ok(Self { plan, given, index, columns, wrapped, wrap_size, any_wrapped, grid, start, occupied, reach })
     }
 
     /// The particles of a step of ranks. Near the end they are copied to `spare`.
@@ -215,7 +199,7 @@ impl<'a> Sites<'a> {
 
     #[inline(always)]
     pub fn image(&self, particle: usize) -> [i32; 3] {
-        if self.any_wrapped { image_of(self.grid, self.given.get(particle)) } else { [0; 3] }
+        if self.any_wrapped { self.grid.image_of(self.given.get(particle)) } else { [0; 3] }
     }
 
     pub fn cells_in_reach(&self) -> f64 {
@@ -250,34 +234,26 @@ impl<'a> Sites<'a> {
             *slot += 1;
         }
         let end_of = |slot: usize| ranks.end.min(self.start[slot + 1] as usize);
-        let (mut strip, mut end) = (Strip { cell: [0; 3], more: 0 }, first + 1);
-        if self.grid.layout == CELLFOLD_GRID_DENSE {
-            let (own, nx, ny) = (*slot as u32, self.grid.axes[0].cells as u32, self.grid.axes[1].cells as u32);
-            strip.cell = [(own % nx).into(), (own / nx % ny).into(), (own / nx / ny).into()];
-            let most = MAX_STRIP.min(i64::from(nx) - strip.cell[0]);
-            while end_of(*slot) - first < STRIP_ROWS && end_of(*slot) < ranks.end && strip.more + 1 < most {
-                (*slot, strip.more) = (*slot + 1, strip.more + 1);
+        let (nx, ny, own) = (self.grid.axes[0].cells as u32, self.grid.axes[1].cells as u32, *slot);
+        let cell = match self.occupied {
+            Some(occupied) => [occupied[own][2], occupied[own][1], occupied[own][0]],
+            None => [own as u32 % nx, own as u32 / nx % ny, own as u32 / nx / ny].map(i64::from),
+        };
+        // How far along the strip a later slot's cell lies, if it is in the same row.
+        let along = |slot: usize| match self.occupied {
+            Some(occupied) => {
+                let [z, y, x] = occupied[slot];
+                (z == cell[2] && y == cell[1]).then(|| x.saturating_sub(cell[0]))
             }
-            end = end_of(*slot);
-        } else {
-            // Two cells at most: only the four cells around them are sure to have different slots. Both are in one block,
-            // so that one run holds all the rows.
-            strip.cell = self.cell_at(first);
-            while end < ranks.end {
-                let ([x, y, z], [own_x, own_y, own_z]) = (self.cell_at(end), strip.cell);
-                if y != own_y || z != own_z || !(x == own_x || (x == own_x + 1 && x & 3 != 0)) {
-                    break;
-                }
-                (strip.more, end) = (strip.more.max(x - own_x), end + 1);
-            }
+            None => Some((slot - own) as i64).filter(|more| cell[0] + more < nx.into()),
+        };
+        let mut strip = Strip { cell, more: 0 };
+        while end_of(*slot) - first < STRIP_ROWS && end_of(*slot) < ranks.end {
+            let Some(more) = along(*slot + 1).filter(|&more| more < MAX_STRIP) else { break };
+            (*slot, strip.more) = (*slot + 1, more);
         }
-        ranks.start = end;
-        (strip, first..end)
-    }
-
-    #[inline(always)]
-    fn cell_at(&self, rank: usize) -> [i64; 3] {
-        self.grid.locate(self.given.get(self.index[rank] as usize)).expect("placed before").cell
+        ranks.start = end_of(*slot);
+        (strip, first..ranks.start)
     }
 
     #[inline(always)]
@@ -297,25 +273,32 @@ impl<'a> Sites<'a> {
         }
     }
 
-    /// Lists the runs around a strip, and gives their total length. Hashed cells bring distant particles with them.
+    /// Lists the runs around a strip, and gives their total length.
     #[inline(always)]
-    pub fn find_runs(&self, strip: Strip, runs: &mut Vec<Run>) -> usize {
+    pub fn find_runs(&self, strip: Strip, runs: &mut Vec<Run>, hints: &mut Hints) -> usize {
         let ((x_low, x_high), (y_low, y_high), (z_low, z_high)) =
             (self.around(strip, 0), self.around(strip, 1), self.around(strip, 2));
-        let (dense, mut total) = (self.grid.layout == CELLFOLD_GRID_DENSE, 0);
+        let mut total = 0;
         runs.clear();
         let mut along = x_low;
         while along <= x_high {
             let ((x, x_image), cells) = (self.fold(along, 0), self.grid.axes[0].cells);
-            // Slots follow each other along x, up to the end of the box or of a hashed block.
+            // Slots follow each other along x, up to the end of the box.
             let in_box = if cells == 0 { i64::MAX } else { cells - x };
-            let width = (x_high + 1 - along).min(in_box).min(if dense { i64::MAX } else { 4 - (x & 3) });
+            let width = (x_high + 1 - along).min(in_box);
             for z in z_low..z_high + 1 {
                 let (z, z_image) = self.fold(z, 2);
                 for y in y_low..y_high + 1 {
                     let (y, y_image) = self.fold(y, 1);
-                    let slot = self.grid.slot_of_cell([x, y, z]) as usize;
-                    let ranks = [self.start[slot], self.start[slot + width as usize]];
+                    let (first, end) = if let Some(occupied) = self.occupied {
+                        let hint = &mut hints[runs.len() % hints.len()];
+                        *hint = cells_before(occupied, [z, y, x], *hint);
+                        (*hint, cells_before(occupied, [z, y, x + width], *hint))
+                    } else {
+                        let first = self.grid.slot_of_cell([x, y, z]) as usize;
+                        (first, first + width as usize)
+                    };
+                    let ranks = [self.start[first], self.start[end]];
                     total += (ranks[1] - ranks[0]) as usize;
                     runs.push(Run { ranks, image: [x_image, y_image, z_image] });
                 }
