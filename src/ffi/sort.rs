@@ -131,6 +131,7 @@ fn read_request(sort: cellfold_sort, segments: Segments) -> Result<Request> {
     Ok(Request {
         key_type,
         key_bits: if has_bits { bits } else { key_type.bits() },
+        keys_fit: false,
         descending: flag("sort.descending", sort.descending)?,
         index_base: checked_index_base(sort.index_base)?,
         count: checked_count("sort.count", sort.count)?,

@@ -79,10 +79,10 @@ impl Batch {
         });
     }
 
-    /// Starts to bring near eight points of a later batch, for work that does not read [`lanes`](Self::lanes).
+    /// Starts to bring near a third of eight points of a later batch, for work that does not read [`lanes`](Self::lanes).
     #[inline(always)]
-    pub fn prefetch(&self, at: usize) {
-        self.coming.prefetch(at);
+    pub(super) fn prefetch_stream(&self, stream: usize, at: usize) {
+        self.coming.prefetch_stream(stream, at);
     }
 
     /// The vector of points that starts at `at`.

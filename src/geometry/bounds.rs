@@ -92,6 +92,14 @@ impl Bounds {
         all
     }
 
+    /// Passes over a NaN, as [`join`](Self::join) does, in fewer instructions.
+    #[inline(always)]
+    pub fn include(&mut self, along: [f64; 3]) {
+        for ((low, high), along) in self.low.iter_mut().zip(&mut self.high).zip(along) {
+            (*low, *high) = (if along < *low { along } else { *low }, if along > *high { along } else { *high });
+        }
+    }
+
     pub fn join(self, other: Self) -> Self {
         Self {
             low: [0, 1, 2].map(|axis| self.low[axis].min(other.low[axis])),

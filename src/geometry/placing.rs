@@ -189,10 +189,11 @@ impl<'a> Placer<'a> {
     #[inline(always)]
     fn find_interior_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> bool {
         let (lanes, mut inside) = (S::f64s::LEN, true);
-        for ((column, cells), &axis) in batch.columns.iter().zip(cells).zip(&self.grid.axes) {
+        for (stream, ((column, cells), &axis)) in batch.columns.iter().zip(cells).zip(&self.grid.axes).enumerate() {
             let mut highest = S::u32s::splat(simd, 0);
-            for (given, cells) in column[..batch.padded].chunks_exact(2 * lanes).zip(cells.chunks_exact_mut(2 * lanes))
-            {
+            let vectors = column[..batch.padded].chunks_exact(2 * lanes).zip(cells.chunks_exact_mut(2 * lanes));
+            for (vector, (given, cells)) in vectors.enumerate() {
+                (0..lanes.div_ceil(4)).for_each(|eight| batch.prefetch_stream(stream, 2 * lanes * vector + 8 * eight));
                 let first = ((S::f64s::from_slice(simd, &given[..lanes]) - axis.offset) * axis.scale[0]).floor();
                 let second = ((S::f64s::from_slice(simd, &given[lanes..]) - axis.offset) * axis.scale[0]).floor();
                 highest = highest.max(first.bitcast::<S::u32s>().max(second.bitcast::<S::u32s>()));

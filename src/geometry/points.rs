@@ -257,9 +257,12 @@ impl Streams {
     /// Starts to bring near up to eight points from `at` on.
     #[inline(always)]
     pub fn prefetch(&self, at: usize) {
-        for first in self.firsts {
-            prefetch(first.wrapping_offset((at as isize).wrapping_mul(self.stride)));
-        }
+        (0..3).for_each(|stream| self.prefetch_stream(stream, at));
+    }
+
+    #[inline(always)]
+    pub fn prefetch_stream(&self, stream: usize, at: usize) {
+        prefetch(self.firsts[stream].wrapping_offset((at as isize).wrapping_mul(self.stride)));
     }
 }
 

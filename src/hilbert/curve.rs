@@ -107,7 +107,7 @@ impl<B: Bits, const D: usize> Orientation<B, D> {
     fn descend(&mut self, turned: [B; D]) {
         let mut first = self.roles[0];
         first.reflected = first.reflected ^ turned[0];
-        for (role, &set) in self.roles.iter_mut().zip(&turned).skip(1) {
+        for (role, &set) in self.roles[1..].iter_mut().zip(&turned[1..]) {
             first.reflected = first.reflected ^ set;
             exchange(!set, &mut first.is_y, &mut role.is_y);
             exchange(!set, &mut first.is_z, &mut role.is_z);

@@ -210,15 +210,20 @@ impl Hilbert {
         let request = Request {
             key_type: if view.key_bytes == 4 { KeyType::U32 } else { KeyType::U64 },
             key_bits: options.shape(points.dimensions()).bits() as u32,
+            keys_fit: true,
             descending: false,
             index_base: options.index_base,
             count: view.count,
             keys: view.keys,
-            sorted_keys: arrays.sorted_keys.pointer().cast(),
+            sorted_keys: if matches!(self.backend, Backend::Cpu) {
+                null_mut()
+            } else {
+                arrays.sorted_keys.pointer().cast()
+            },
             payload: Payload::Order(arrays.order.pointer()),
             segments: Segments::Whole,
         };
-        // SAFETY: the arrays are ours, and reserved above; `sorted_keys` is null unless a refit wants it.
+        // SAFETY: the arrays are ours, and reserved above; `sorted_keys` is null unless the GPU's refit wants it.
         unsafe { arrays.sorter.sort(&request)? };
         match &self.backend {
             Backend::Cpu => cpu::finish_order(&context.executor(), options, points, arrays)?,

@@ -107,9 +107,8 @@ impl Survey<'_> {
                         Scalar::F64 => points.get(index),
                     };
                     let along = self.frame.axes.map(|axis| dot(axis.normal, position));
-                    let point = Bounds { low: along, high: along };
-                    if outer.join(point) == outer {
-                        bounds = bounds.join(point);
+                    if (0..3).all(|axis| outer.low[axis] <= along[axis] && along[axis] <= outer.high[axis]) {
+                        bounds.include(along);
                     }
                 }
             })?;

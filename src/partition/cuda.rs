@@ -326,6 +326,7 @@ fn by_chunk(job: &PartitionScatterJob, order: *mut u32) -> Request {
     Request {
         key_type: KeyType::U32,
         key_bits: job.chunks.next_power_of_two().ilog2().max(1),
+        keys_fit: false,
         descending: false,
         index_base: 0,
         count: job.piece.count as usize,

@@ -148,7 +148,6 @@ impl<'a> Locator<'a> {
     fn find_roots<S: Simd>(&mut self, simd: S) {
         let (Located { cells: [x, y, z], nodes, .. }, roots) = (&mut self.located, Roots::of(self.tree));
         for at in (0..BATCH).step_by(S::u32s::LEN).map(|at| at..at + S::u32s::LEN) {
-            at.clone().filter(|at| at % 8 == 0).for_each(|at| self.batch.prefetch(at));
             let (x, y) = (S::u32s::from_slice(simd, &x[at.clone()]), S::u32s::from_slice(simd, &y[at.clone()]));
             roots.nodes::<S>([x, y, S::u32s::from_slice(simd, &z[at.clone()])]).store_slice(&mut nodes[at]);
         }

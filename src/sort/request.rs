@@ -79,6 +79,8 @@ pub struct Request {
     pub key_type: KeyType,
     /// At most the type's bits. If fewer, the type is an integer, and a key with any higher bit set is a fault.
     pub key_bits: u32,
+    /// The library made the keys and knows that they fit `key_bits`, so a back end need not look.
+    pub keys_fit: bool,
     pub descending: bool,
     pub index_base: u32,
     /// Zero reaches a back end only with offsets, which are still to be checked.

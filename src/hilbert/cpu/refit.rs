@@ -9,17 +9,35 @@ use crate::geometry::{Grid, Points, Scalar, dot};
 use crate::hilbert::curve::Shape;
 use crate::hilbert::job::{HILBERT_LONGEST_RUN, HILBERT_MOST_REFITS, HILBERT_REFIT_BITS};
 use crate::hilbert::{Arrays, Options};
-use crate::runtime::{Executor, Result, simd};
+use crate::runtime::{Executor, Result, SharedSlice, simd};
 use crate::sort::{KeyType, Payload, Request, Segments, Sorter};
 use fearless_simd::{dispatch, prelude::*};
 use std::array::from_fn;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Any long run holds two neighbors among every `STEP`th key.
+const STEP: usize = HILBERT_LONGEST_RUN as usize / 2;
+
+/// Looking up a few keys costs less than having the sort keep them all.
+fn may_have_long_runs(executor: &Executor, keys: &[u64], order: &[u32], base: u32) -> bool {
+    const AHEAD: usize = 32;
+    let (samples, found) = (order.len().div_ceil(STEP), AtomicBool::new(false));
+    executor.run_in_parts(samples.saturating_sub(1), GRAIN, |part| {
+        let key = |sample: usize| &keys[(order[sample.min(samples - 1) * STEP] - base) as usize];
+        let repeats = |sample: usize| {
+            simd::prefetch(order.as_ptr().wrapping_add((sample + 2 * AHEAD) * STEP));
+            simd::prefetch(key(sample + AHEAD));
+            key(sample) == key(sample + 1)
+        };
+        found.fetch_or(part.into_iter().any(repeats), Relaxed);
+    });
+    found.into_inner()
+}
 
 /// The first long run that starts at or after `from`.
 fn next_long_run<K: Eq>(keys: &[K], from: usize) -> Option<Range<usize>> {
-    // Any such run holds two neighbors among every `STEP`th key.
-    const STEP: usize = HILBERT_LONGEST_RUN as usize / 2;
     let mut at = from;
     while at + STEP < keys.len() {
         if keys[at] != keys[at + STEP] {
@@ -121,16 +139,18 @@ impl Refitter<'_> {
         if !scale.is_finite() {
             return Ok(()); // the points coincide
         }
+        // SAFETY: clamped to a few bits. A cast that checks would keep the loop from vector instructions.
+        let cell = |place: f64, low: f64| unsafe {
+            ((place - low) * scale).max(0.0).min(cells - 1.0).to_int_unchecked::<i32>()
+        } as u32;
         let fill = |range: Range<usize>, block: &mut Block| {
             let mut columns = [[0.0; BATCH]; 3];
             dispatch!(simd::level(), _simd => {
                 for (first, entries) in (0..BLOCK).step_by(BATCH).zip(order[range].chunks(BATCH)) {
                     places.find(entries, &mut columns);
-                    for at in 0..entries.len().min(BATCH) {
-                        let cell = |axis: usize| ((columns[axis][at] - low[axis]) * scale).max(0.0).min(cells - 1.0);
-                        // SAFETY: clamped to a few bits. A cast that checks would keep the loop from vector instructions.
-                        let whole = |axis: usize| unsafe { cell(axis).to_int_unchecked::<i32>() } as u32;
-                        block.set_cell(shape, first + at, [whole(0), whole(1), whole(2)]);
+                    let [x, y, z] = &columns;
+                    for (at, ((&x, &y), &z)) in (first..first + entries.len()).zip(x.iter().zip(y).zip(z)) {
+                        block.set_cell(shape, at, [cell(x, low[0]), cell(y, low[1]), cell(z, low[2])]);
                     }
                 }
             });
@@ -141,6 +161,7 @@ impl Refitter<'_> {
         let request = Request {
             key_type: KeyType::U32,
             key_bits: shape.bits() as u32,
+            keys_fit: true,
             descending: false,
             index_base: 0,
             count: keys.len(),
@@ -162,13 +183,23 @@ impl Refitter<'_> {
 
 pub fn refit_long_runs(executor: &Executor, options: &Options, points: &Points, arrays: &mut Arrays) -> Result<()> {
     let (count, grid) = (points.count(), &arrays.grid.slice(1)[0]);
+    let (given, order, base) = (arrays.keys.slice(count), arrays.order.slice_mut(count), options.index_base);
+    if !may_have_long_runs(executor, given, order, base) {
+        return Ok(());
+    }
+    let keys = SharedSlice::new(arrays.sorted_keys.slice_mut(count));
+    executor.run_in_parts(count, GRAIN, |part| {
+        // SAFETY: the parts do not overlap.
+        let sorted = unsafe { keys.part(part.clone()) };
+        sorted.iter_mut().zip(&order[part]).for_each(|(key, &entry)| *key = given[(entry - base) as usize]);
+    });
     let mut refitter = Refitter {
         executor,
         shape: Shape::new(options.curve, points.dimensions(), HILBERT_REFIT_BITS),
-        places: Places { grid, points, index_base: options.index_base },
+        places: Places { grid, points, index_base: base },
         sorter: &mut arrays.sorter,
     };
-    let (keys, order, mut from) = (arrays.sorted_keys.slice_mut(count), arrays.order.slice_mut(count), 0);
+    let (keys, mut from) = (arrays.sorted_keys.slice_mut(count), 0);
     while let Some(run) = next_long_run(keys, from) {
         from = run.end;
         let scratch = &mut bytemuck::cast_slice_mut(&mut keys[run.clone()])[..run.len()];

@@ -137,6 +137,7 @@ impl SparseCells {
         let request = Request {
             key_type: KeyType::U64,
             key_bits: u64::BITS,
+            keys_fit: true,
             descending: false,
             index_base: 0,
             count,

@@ -124,7 +124,7 @@ impl Writer {
                 for row in &rows[copied..=row] {
                     let own = rest.split_off(..row.end - row.begin).expect("as many as were counted");
                     // SAFETY: the caller's promise.
-                    unsafe { entries.indices.part(row.begin..row.end) }.copy_from_slice(own);
+                    copy_row(own, unsafe { entries.indices.part(row.begin..row.end) });
                 }
                 (copied, picked) = (row + 1, 0);
             }
@@ -165,7 +165,7 @@ impl Writer {
             }
             pick(simd, labels, mask, hits);
             // SAFETY: the caller's promise.
-            unsafe { entries.indices.part(begin..end) }.copy_from_slice(&hits[..length]);
+            copy_row(&hits[..length], unsafe { entries.indices.part(begin..end) });
             if !options.needs_images() {
                 continue;
             }
@@ -225,6 +225,20 @@ impl Writer {
         let places = self.places.slice_mut(count);
         for (at, (label, &key)) in labels.iter_mut().zip(&*keys).enumerate() {
             (*label, places[key as u32 as usize]) = ((key >> 32) as u32, at as u32);
+        }
+    }
+}
+
+/// Rows of about the same length take the same jumps here, which they do not in `memcpy`.
+#[inline(always)]
+fn copy_row(from: &[u32], to: &mut [u32]) {
+    const PIECE: usize = 8;
+    assert!(from.len() == to.len());
+    let Some(last) = from.len().checked_sub(PIECE) else { return to.copy_from_slice(from) };
+    for first in (0..from.len()).step_by(4 * PIECE) {
+        for at in [0, 1, 2, 3].map(|piece| (first + piece * PIECE).min(last)) {
+            // SAFETY: a piece from `last` ends with both rows.
+            unsafe { std::ptr::copy_nonoverlapping(from.as_ptr().add(at), to.as_mut_ptr().add(at), PIECE) };
         }
     }
 }

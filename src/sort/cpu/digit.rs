@@ -1,11 +1,10 @@
 //! How a radix pass assigns keys to buckets.
 
-use super::keys::{Key, Order, Span};
+use super::keys::{Key, Order, SAMPLE, Span, sample};
 use crate::runtime::simd;
 use fearless_simd::dispatch;
 
 pub const MOST_BUCKETS: usize = 2048;
-const SAMPLE: usize = 32;
 /// The keys whose counters are found together, with vector instructions.
 pub const BLOCK: usize = 256;
 
@@ -61,9 +60,7 @@ impl<K: Key> Even<K> {
 
     /// The rank where the keys are densest, if a sample says that one bucket would take half of them.
     pub fn crowded_rank(self, keys: &[K]) -> Option<K> {
-        // Steps of the golden ratio fall in with no period that the keys may have.
-        let place = |draw: usize| (u64::from((draw as u32).wrapping_mul(0x9e37_79b9)) * keys.len() as u64) >> u32::BITS;
-        let mut sample: [K; SAMPLE] = std::array::from_fn(|draw| self.order.rank(keys[place(draw) as usize]));
+        let mut sample = sample(keys).map(|key| self.order.rank(key));
         sample.sort_unstable();
         let crowded =
             sample.windows(SAMPLE / 2).any(|half| half[0] >> self.shift == half[SAMPLE / 2 - 1] >> self.shift);

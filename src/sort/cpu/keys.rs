@@ -59,6 +59,14 @@ macro_rules! impl_key {
 
 impl_key!(u32, u64);
 
+pub const SAMPLE: usize = 32;
+
+/// Steps of the golden ratio fall in with no period that the keys may have.
+pub fn sample<K: Key>(keys: &[K]) -> [K; SAMPLE] {
+    let place = |draw: usize| (u64::from((draw as u32).wrapping_mul(0x9e37_79b9)) * keys.len() as u64) >> u32::BITS;
+    std::array::from_fn(|draw| keys[place(draw) as usize])
+}
+
 /// Maps keys to *ranks*, which ascend as unsigned numbers in the order asked for.
 #[derive(Clone, Copy)]
 pub struct Order<K> {
@@ -114,6 +122,15 @@ impl<K: Key> Order<K> {
             }
             Span { least, greatest }
         })
+    }
+
+    /// All ranks up to `mask`, if a sample covers most of them. That spares many keys a pass to find their span.
+    pub fn span_if_spread(self, keys: &[K], mask: u64) -> Option<Span<K>> {
+        if keys.len() < SAMPLE << 9 {
+            return None;
+        }
+        let Span { least, greatest } = self.span(&sample(keys));
+        ((greatest - least).into() > mask - mask / 4).then(|| Span { least: K::zeroed(), greatest: K::from_u64(mask) })
     }
 
     pub fn is_sorted(self, keys: &[K]) -> bool {

@@ -15,6 +15,8 @@ use std::ops::Range;
 
 /// Runs up to this length are put right by insertion.
 const SHORT_RUN: usize = 8;
+/// The pairs of adjacent keys that are checked together.
+const BLOCK: usize = 64;
 
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -30,8 +32,8 @@ unsafe impl Zeroable for Scratch {}
 unsafe impl Pod for Scratch {}
 
 impl Scratch {
-    fn sort(&mut self, bounds: Bounds) {
-        words::sort(&mut self.words, &mut self.spare, &mut self.sorted, bounds);
+    fn sort(&mut self, bounds: Bounds, coming: Option<*const u32>) {
+        words::sort(&mut self.words, &mut self.spare, &mut self.sorted, bounds, coming);
     }
 }
 
@@ -46,7 +48,7 @@ pub fn suits<K: Key, V: Value>(count: usize, span: Span<K>) -> bool {
     count <= words::CAPACITY.min(networks * words::network_capacity())
 }
 
-fn are_bare<K: Key, V: Value>() -> bool {
+pub fn are_bare<K: Key, V: Value>() -> bool {
     K::BITS == u32::BITS && size_of::<V>() == 0
 }
 
@@ -63,11 +65,13 @@ pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, span: Option
     let span = span.unwrap_or_else(|| order.span(rows.keys()));
     let packing = Packing::new(order, span, index_bits(count));
     packing.pack(rows.keys(), 0..count as u32, &mut scratch.words);
-    scratch.sort(bounds);
+    scratch.sort(bounds, None);
     if packing.dropped_bits > 0 {
         let (keys, sorted_keys) = rows.keys.start_gather();
-        gather(keys, &scratch.sorted, sorted_keys);
-        Ties { keys, sorted_keys, scratch }.resolve(packing, bounds);
+        if keys_wanted {
+            gather(keys, &scratch.sorted, sorted_keys);
+        }
+        Ties { keys, sorted_keys, are_gathered: keys_wanted, scratch }.resolve(packing, bounds);
     } else if keys_wanted {
         packing.unpack(&scratch.sorted, rows.keys.output);
     }
@@ -81,7 +85,7 @@ pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, span: Option
 fn sort_bare_keys<K: Key, V: Value>(rows: Rows<K, V>, bounds: Bounds, scratch: &mut Scratch) {
     let packing = Packing { order: rows.order, least: K::zeroed(), dropped_bits: 0, index_bits: 0 };
     packing.pack(rows.keys(), (0..rows.len()).map(|_| 0), &mut scratch.words);
-    scratch.sort(bounds);
+    scratch.sort(bounds, Some(rows.keys().as_ptr_range().end.cast()));
     packing.unpack(&scratch.sorted, rows.keys.output);
 }
 
@@ -126,25 +130,21 @@ impl<K: Key> Packing<K> {
         (word ^ other) >> self.index_bits == 0
     }
 
-    /// The first key that ties with the next in its word, and belongs after it.
-    fn first_inversion(self, keys: &[K], words: &[u32]) -> Option<usize> {
-        const BLOCK: usize = 64;
-        let pairs = keys.len().checked_sub(1)?;
-        dispatch!(simd::level(), _ => {
-            for first in (0..pairs).step_by(BLOCK) {
-                let length = BLOCK.min(pairs - first);
-                let (keys, words) = (&keys[first..][..length + 1], &words[first..][..length + 1]);
-                let mut found = u32::MAX;
-                for at in 0..length {
-                    let descends = self.order.rank(keys[at + 1]) < self.order.rank(keys[at]);
-                    found = found.min(if descends & self.ties(words[at], words[at + 1]) { at as u32 } else { u32::MAX });
-                }
-                if found != u32::MAX {
-                    return Some(first + found as usize);
-                }
-            }
-            None
-        })
+    #[inline(always)]
+    fn any_tie(self, words: &[u32]) -> bool {
+        let differences = words.iter().zip(&words[1..]).map(|(&word, &next)| word ^ next);
+        differences.fold(u32::MAX, u32::min) >> self.index_bits == 0
+    }
+
+    /// A bit for each key that ties with the next in its word, and belongs after it. There are at most 65.
+    #[inline(always)]
+    fn inversions(self, keys: &[K], words: &[u32]) -> u64 {
+        let (words, mut found) = (&words[..keys.len()], 0);
+        for at in 0..keys.len() - 1 {
+            let descends = self.order.rank(keys[at + 1]) < self.order.rank(keys[at]);
+            found |= u64::from(descends & self.ties(words[at], words[at + 1])) << at;
+        }
+        found
     }
 }
 
@@ -161,22 +161,57 @@ fn gather<T: Copy>(from: &[T], words: &[u32], to: &mut [T]) {
 struct Ties<'a, K> {
     keys: &'a [K],
     sorted_keys: &'a mut [K],
+    /// Otherwise `sorted_keys` is only filled where words tie.
+    are_gathered: bool,
     scratch: &'a mut Scratch,
 }
 
 impl<K: Key> Ties<'_, K> {
+    #[inline(always)]
+    fn gather(&mut self, range: Range<usize>) {
+        if !self.are_gathered {
+            gather(self.keys, &self.scratch.sorted[range.clone()], &mut self.sorted_keys[range]);
+        }
+    }
+
+    /// The start of the first block in `range` that has [inversions](Packing::inversions), and those.
+    fn next_inversions(&mut self, packing: Packing<K>, range: Range<usize>) -> Option<(usize, u64)> {
+        dispatch!(simd::level(), _ => {
+            for first in (range.start..range.end.saturating_sub(1)).step_by(BLOCK) {
+                let block = first..range.end.min(first + BLOCK + 1);
+                if packing.any_tie(&self.scratch.sorted[block.clone()]) {
+                    self.gather(block.clone());
+                    let found = packing.inversions(&self.sorted_keys[block.clone()], &self.scratch.sorted[block]);
+                    if found != 0 {
+                        return Some((first, found));
+                    }
+                }
+            }
+            None
+        })
+    }
+
     fn resolve(&mut self, packing: Packing<K>, bounds: Bounds) {
         let (Range { start: mut done, end }, mut segment) = (bounds.covered(), 0);
-        while let Some(found) = packing.first_inversion(&self.sorted_keys[done..end], &self.scratch.sorted[done..end]) {
-            let (at, words) = (done + found, &self.scratch.sorted);
-            while bounds.start(segment + 1) <= at {
-                segment += 1;
+        let mut seen = done;
+        while let Some((first, mut found)) = self.next_inversions(packing, seen.max(done)..end) {
+            seen = end.min(first + BLOCK);
+            while found != 0 {
+                let (at, words) = (first + found.trailing_zeros() as usize, &self.scratch.sorted);
+                found &= found - 1;
+                if at < done {
+                    continue;
+                }
+                while bounds.start(segment + 1) <= at {
+                    segment += 1;
+                }
+                let ties = |other: &usize| packing.ties(words[at], words[*other]);
+                let before = (done.max(bounds.start(segment))..at).rev().take_while(ties).count();
+                done = at + (at..bounds.start(segment + 1)).take_while(ties).count();
+                let run = at - before..done;
+                self.gather(run.clone());
+                if run.len() <= SHORT_RUN { self.insert(packing.order, run) } else { self.sort_again(packing, run) }
             }
-            let ties = |other: &usize| packing.ties(words[at], words[*other]);
-            let before = (done.max(bounds.start(segment))..at).rev().take_while(ties).count();
-            done = at + (at..bounds.start(segment + 1)).take_while(ties).count();
-            let run = at - before..done;
-            if run.len() <= SHORT_RUN { self.insert(packing.order, run) } else { self.sort_again(packing, run) }
         }
     }
 
@@ -199,7 +234,7 @@ impl<K: Key> Ties<'_, K> {
         let following: [u32; OVERRUN] = *scratch.sorted[run.end..].first_chunk().expect("the words are padded");
         let offsets = [run.start as u32, run.end as u32];
         let bounds = Bounds::Narrow { offsets: &offsets, base: 0 };
-        scratch.sort(bounds);
+        scratch.sort(bounds, None);
         scratch.sorted[run.end..][..OVERRUN].copy_from_slice(&following);
         gather(self.keys, &scratch.sorted[run], keys);
         if packing.dropped_bits > 0 {

@@ -129,17 +129,17 @@ impl<T: Value> Column<'_, T> {
     }
 }
 
-/// Gives the span of the rows, which start at key `first`, if it had to find it.
+/// Gives a span of the rows, which start at key `first`, if it had to find one or can tell one at little cost.
 fn check_key_bits<K: Key, V: Value>(
     request: &Request,
     rows: &Rows<K, V>,
     first: usize,
     team: &mut Team,
 ) -> std::result::Result<Option<Span<K>>, Fault> {
-    if request.key_bits == K::BITS {
-        return Ok(None);
-    }
     let (keys, mask) = (rows.keys(), request.key_mask());
+    if request.keys_fit || request.key_bits == K::BITS {
+        return Ok(rows.order.span_if_spread(keys, mask));
+    }
     let span = plan::span_of(rows.order, keys, team);
     if span.greatest.into() <= mask {
         return Ok(Some(span));

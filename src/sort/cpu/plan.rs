@@ -15,6 +15,8 @@ const BATCH: usize = 1024;
 const DIGIT_BITS: u32 = MOST_BUCKETS.ilog2();
 /// Larger rows are split first, so that their second pass runs in the cache.
 const CACHED_BYTES: usize = 8 << 20;
+/// Beyond the second-level cache, writing to more places at once costs more than longer leaves do.
+const MOST_FAR_BUCKETS: usize = 512;
 /// Threads take turns at this many pieces each, which evens out their work.
 const PIECES_A_THREAD: usize = 16;
 
@@ -51,7 +53,9 @@ fn sort_in_turn<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, team: &m
     while first < bounds.count() {
         let batch = first..bounds.end_of_batch(first, BATCH);
         let range = bounds.rows(batch.clone());
-        rows.prefetch(range.end..rows.len().min(range.end + range.len().min(BATCH)));
+        if !leaf::are_bare::<K, V>() {
+            rows.prefetch(range.end..rows.len().min(range.end + range.len().min(BATCH)));
+        }
         let part = rows.part(range);
         if part.len() > BATCH {
             sort(part, None, team);
@@ -96,7 +100,7 @@ fn sort_by_radix<K: Key, V: Value>(mut rows: Rows<K, V>, span: Span<K>, team: &m
     } else if two_passes {
         1 << (bits / 2).max(bits - DIGIT_BITS + 1)
     } else {
-        (4 * count / network).min(MOST_BUCKETS)
+        (4 * count / network).min(if rows.bytes() < radix::FAR_BYTES { MOST_BUCKETS } else { MOST_FAR_BUCKETS })
     };
     let digit = Even::new(order, span, buckets);
     if digit.is_last() {

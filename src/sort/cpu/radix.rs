@@ -8,7 +8,7 @@ use super::team::{Team, Workspace};
 use crate::runtime::{SharedSlice, share};
 
 /// Rows of fewer bytes are fetched whole before a scatter. With more, it fetches the line ahead of each cursor.
-const PREFETCH_BYTES: usize = 2 << 20;
+pub const FAR_BYTES: usize = 2 << 20;
 
 /// Where keys and values go.
 pub type Targets<'a, K, V> = (SharedSlice<'a, K>, SharedSlice<'a, V>);
@@ -22,7 +22,7 @@ pub fn partition<'e, K: Key, V: Value>(
     team: &mut Team,
     edges: &'e mut [u32],
 ) -> &'e mut [u32] {
-    let (count, tasks, far) = (rows.len(), team.size(), rows.bytes() >= PREFETCH_BYTES);
+    let (count, tasks, far) = (rows.len(), team.size(), rows.bytes() >= FAR_BYTES);
     let (keys, to_keys) = rows.keys.start_move(last);
     let (values, to_values) = rows.values.start_move(last);
     let keys = keys.array();

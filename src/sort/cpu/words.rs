@@ -1,5 +1,6 @@
 //! A vector quicksort of 32-bit words, for as many as fit in the nearest caches.
 
+use super::column::CACHE_LINE;
 use super::network::{self, OVERRUN, lanes_below};
 use super::segments::Bounds;
 use crate::runtime::simd;
@@ -18,9 +19,10 @@ pub fn network_capacity() -> usize {
 }
 
 /// Sorts each segment of `words` into the same place of `sorted`, which also loses [`OVERRUN`] words after the last.
-/// `words` and `spare` are lost.
-pub fn sort(words: &mut Words, spare: &mut Words, sorted: &mut Words, bounds: Bounds) {
-    dispatch!(simd::level(), simd => sort_segments(simd, words, spare, sorted, bounds));
+/// `words` and `spare` are lost. As many words from `coming` on are prefetched, a few for each segment: a processor
+/// drops most of a burst.
+pub fn sort(words: &mut Words, spare: &mut Words, sorted: &mut Words, bounds: Bounds, coming: Option<*const u32>) {
+    dispatch!(simd::level(), simd => sort_segments(simd, [words, spare, sorted], bounds, coming));
 }
 
 /// Words that are still to be sorted, all from `least` to `greatest`.
@@ -34,11 +36,20 @@ struct Part {
 }
 
 #[inline(always)]
-fn sort_segments<S: Simd>(simd: S, words: &mut Words, spare: &mut Words, sorted: &mut Words, bounds: Bounds) {
-    let (mut segment, mut first) = (0, bounds.start(0));
+fn sort_segments<S: Simd>(
+    simd: S,
+    [words, spare, sorted]: [&mut Words; 3],
+    bounds: Bounds,
+    coming: Option<*const u32>,
+) {
+    let (mut segment, mut first, mut asked) = (0, bounds.start(0), 0);
     let is_small = |count: usize| (S::u32s::LEN + 1..=network::capacity(simd) / 2).contains(&count);
     while segment < bounds.count() {
         let count = bounds.start(segment + 1) - first;
+        while let Some(coming) = coming.filter(|_| asked < first + count) {
+            simd::prefetch(coming.wrapping_add(asked));
+            asked += CACHE_LINE / size_of::<u32>();
+        }
         if count <= S::u32s::LEN {
             network::sort(simd, &words[first..], &mut sorted[first..], count);
         } else {
