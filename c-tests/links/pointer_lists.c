@@ -193,6 +193,10 @@ static void check_flaws(cellfold_pointer_lists *flat, linked *made, style how) {
         point(made, last, (char *)link_to(made, middle) + 8);
         check_refused(flat, made, ",", last, "bytes into a node");
     }
+    for (int marker = 0; marker < 2 && !how.block_count; marker++) {
+        point(made, last, (void *)(marker ? UINTPTR_MAX : 1));
+        check_refused(flat, made, ",", last, "where no node can be");
+    }
     if (!how.is_circular) return;
     point(made, last, NULL);
     check_refused(flat, made, ",", last, "which is NULL");
@@ -205,6 +209,8 @@ static void check_flaws(cellfold_pointer_lists *flat, linked *made, style how) {
     check_refused(flat, made, "share the sentinel", NULL, "");
     made->heads[other][0] = NULL;
     check_refused(flat, made, "is NULL", NULL, "its sentinel");
+    made->heads[other][0] = (void *)1;
+    check_refused(flat, made, "is 0x1", NULL, "its sentinel");
 }
 
 TEST(links_by_pointer_name_a_node_at_each_flaw) {

@@ -1,6 +1,6 @@
 //! The caller's `next` and `heads` arrays.
 
-use super::cpu::{Flaw, Pool};
+use super::cpu::{Flaw, Packed, Pool};
 use super::job::*;
 use crate::runtime::{Context, Fault, Result, checked_count, checked_index_base, ensure, simd};
 
@@ -172,6 +172,14 @@ impl Pool for IndexLists {
 
     fn is_compact(&self) -> bool {
         self.0.next.stride.unsigned_abs() <= size_of::<u64>()
+    }
+
+    fn packed(&self) -> Option<Packed<'_>> {
+        let LinkArrays { next, count, index_base, end, end_node, is_wide, .. } = self.0;
+        let is_packed = !is_wide && next.stride == size_of::<u32>() as isize && count > 0 && end_node == LINKS_END;
+        // SAFETY: the promise made to `new`.
+        let links = || unsafe { std::slice::from_raw_parts(next.first.cast(), count as usize) };
+        is_packed.then(|| Packed { links: links(), base: index_base, end: end as u32 })
     }
 
     fn read_next(&self, first: usize, links: &mut [u32]) {

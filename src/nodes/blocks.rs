@@ -143,8 +143,9 @@ impl Blocks {
         })
     }
 
+    /// The place of a node's block, in order.
     #[inline(always)]
-    fn holder(&self, node: usize) -> usize {
+    pub fn holder(&self, node: usize) -> usize {
         if self.in_order.len() == self.count() {
             return node; // each block is one node
         }

@@ -129,13 +129,21 @@ impl Writer for Indices {
 struct Pointers<'a> {
     blocks: &'a Blocks,
     target: usize,
-    hints: [Option<&'a Block>; HINTS],
+    /// Places among the blocks: by address for a reader, and in order for a writer.
+    hints: [usize; HINTS],
 }
 
 impl<'a> Pointers<'a> {
     fn new(blocks: &'a Blocks, target: usize) -> Self {
-        Self { blocks, target, hints: [None; HINTS] }
+        Self { blocks, target, hints: [0; HINTS] }
     }
+}
+
+/// The last block of those at the start for which `holds`. It is quick if that is next to `hint`.
+#[inline(always)]
+fn last_where(blocks: &[Block], hint: usize, holds: impl Fn(&Block) -> bool) -> Option<usize> {
+    let is_last = |&at: &usize| blocks.get(at).is_some_and(&holds) && !blocks.get(at + 1).is_some_and(&holds);
+    [hint + 1, hint.wrapping_sub(1)].into_iter().find(is_last).or_else(|| blocks.partition_point(&holds).checked_sub(1))
 }
 
 impl Reader for Pointers<'_> {
@@ -146,9 +154,10 @@ impl Reader for Pointers<'_> {
             return Some(NO_NODE);
         }
         let address = pointer.wrapping_sub(self.target);
-        self.hints[hint].and_then(|block| block.node_at(address)).or_else(|| {
-            self.hints[hint] = self.blocks.block_near(address);
-            self.hints[hint]?.node_at(address)
+        let (blocks, hint) = (self.blocks.by_address(), &mut self.hints[hint]);
+        blocks.get(*hint)?.node_at(address).or_else(|| {
+            *hint = last_where(blocks, *hint, |block| block.address <= address)?;
+            blocks[*hint].node_at(address)
         })
     }
 }
@@ -160,8 +169,11 @@ impl Writer for Pointers<'_> {
         if node == NO_NODE {
             return 0;
         }
-        let hinted = self.hints[hint].filter(|block| node.wrapping_sub(block.first_node) < block.count);
-        let block = hinted.unwrap_or_else(|| *self.hints[hint].insert(self.blocks.block_of(node)));
+        let (blocks, hint) = (self.blocks.in_order(), &mut self.hints[hint]);
+        if node.wrapping_sub(blocks[*hint].first_node) >= blocks[*hint].count {
+            *hint = self.blocks.holder(node as usize);
+        }
+        let block = &blocks[*hint];
         block.address + (node - block.first_node) as usize * self.blocks.node_bytes() + self.target
     }
 }

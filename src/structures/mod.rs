@@ -59,6 +59,8 @@ pub struct Structure {
     context: Arc<Context>,
     layout: NodeLayout,
     mirror: Option<Mirror>,
+    /// The nodes of the last call that found any.
+    last_count: usize,
     /// The copy, or the arrays that the caller did not bring.
     output: Buffer<u8>,
     scratch: Buffer<u8>,
@@ -78,7 +80,16 @@ impl Structure {
     pub fn new(context: &Arc<Context>, layout: NodeLayout) -> Result<Self> {
         let (output, scratch, staging) = (Buffer::new(context), Buffer::new(context), Staging::new(context));
         let translator = Translator::new(context)?;
-        Ok(Self { context: Arc::clone(context), layout, mirror: None, output, scratch, staging, translator })
+        Ok(Self {
+            context: Arc::clone(context),
+            layout,
+            mirror: None,
+            last_count: 0,
+            output,
+            scratch,
+            staging,
+            translator,
+        })
     }
 
     pub fn node_bytes(&self) -> usize {
@@ -202,7 +213,7 @@ impl Structure {
         let nodes = match source {
             Source::Blocks(blocks) => NodeSet::declared(blocks, on_host)?,
             // SAFETY: the caller's promise.
-            Source::Roots(roots) => unsafe { NodeSet::reached(&self.layout, roots, on_host)? },
+            Source::Roots(roots) => unsafe { NodeSet::reached(&self.layout, roots, self.last_count, on_host)? },
         };
         ensure!(
             nodes.node_within(&span(self.output.pointer(), self.output.bytes())).is_none(),
@@ -210,8 +221,8 @@ impl Structure {
             "the nodes lie in this structure's own result, which the call overwrites; use a second structure"
         );
         self.translator.prepare(&mut self.staging, &nodes)?;
-        let count = nodes.blocks.count() as u32;
-        Ok((nodes, Numbering { copy: 0, node_bytes: node_bytes as u64, count, index_base }))
+        self.last_count = nodes.blocks.count();
+        Ok((nodes, Numbering { copy: 0, node_bytes: node_bytes as u64, count: self.last_count as u32, index_base }))
     }
 
     fn refuse_capture(&self) -> Result<()> {

@@ -22,17 +22,19 @@ impl NodeSet {
     pub fn declared(blocks: Blocks, on_host: bool) -> Result<Self> {
         let (count, mut table) = (blocks.count(), None);
         if on_host && count == blocks.in_order().len() && count > FEW_BLOCKS {
-            let table = table.insert(AddressTable::with_room(count)?);
+            let table = table.insert(AddressTable::with_room(count, blocks.node_bytes())?);
             blocks.in_order().iter().try_for_each(|block| table.push(block.address))?;
         }
         Ok(Self { blocks, table })
     }
 
+    /// `likely_count` spares the table from growing.
+    ///
     /// # Safety
     /// Each root, and each pointer of a node reached, is null or leads to a live node.
-    pub unsafe fn reached(layout: &NodeLayout, roots: &[*mut u8], on_host: bool) -> Result<Self> {
+    pub unsafe fn reached(layout: &NodeLayout, roots: &[*mut u8], likely_count: usize, on_host: bool) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let (found, table) = unsafe { search::breadth_first(layout, roots)? };
+        let (found, table) = unsafe { search::breadth_first(layout, roots, likely_count)? };
         let singles = found.iter().map(|&address| (with_exposed_provenance_mut(address), 1));
         let blocks = Blocks::new("nodes that the roots reach", layout.node_bytes, singles)?;
         Ok(Self { blocks, table: on_host.then_some(table) })

@@ -2,12 +2,11 @@
 
 use super::address_table::AddressTable;
 use super::layout::{NodeLayout, POINTER_BYTES};
+use crate::nodes::can_be_node;
 use crate::runtime::{Buffer, Error, MAX_COUNT, Result, ensure, error, simd};
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
 
-/// No node lies in the first page, so a pointer there is a marker such as `(node *)1`.
-const LOWEST_ADDRESS: usize = 4096;
 /// About this many pointers are read before any is looked up, so that their cache misses overlap.
 const BATCH_POINTERS: usize = 256;
 /// The addresses that are remembered outside the table. They fit the second-level cache.
@@ -17,8 +16,13 @@ const RECENT: usize = 1 << 15;
 ///
 /// # Safety
 /// Each root, and each pointer of a node reached, is null or leads to a live node.
-pub unsafe fn breadth_first(layout: &NodeLayout, roots: &[*mut u8]) -> Result<(Vec<usize>, AddressTable)> {
-    let mut search = Search { layout, table: AddressTable::with_room(roots.len())?, found: Vec::new() };
+pub unsafe fn breadth_first(
+    layout: &NodeLayout,
+    roots: &[*mut u8],
+    likely_count: usize,
+) -> Result<(Vec<usize>, AddressTable)> {
+    let table = AddressTable::with_room(likely_count.max(roots.len()), layout.node_bytes)?;
+    let mut search = Search { layout, table, found: Vec::new() };
     for (index, &root) in roots.iter().enumerate().filter(|(_, root)| !root.is_null()) {
         let met = search.meet(root.expose_provenance())?;
         ensure!(
@@ -98,7 +102,7 @@ impl Search<'_> {
             return Ok(true);
         }
         let aligned = address.is_multiple_of(POINTER_BYTES) || self.layout.pointers.is_empty();
-        if !aligned || !(LOWEST_ADDRESS..isize::MAX as usize).contains(&address) {
+        if !aligned || !can_be_node(address) {
             return Ok(false);
         }
         let count = self.found.len();

@@ -14,15 +14,17 @@ use crate::runtime::{Buffer, Executor, Result, SharedSlice, share};
 use leads::{Course, Leads};
 use marks::{Marks, atomics};
 use runs::{Runs, Twin, run_count};
+pub use serial::Packed;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The nodes that make a thread worth waking.
 pub const GRAIN: usize = 1 << 17;
 /// The links of a pool this small stay so near that overlapping their misses gains nothing.
 const MOST_SERIAL_NODES: usize = 24_000;
-const _: () = assert!(MOST_SERIAL_NODES < GRAIN, "only the parallel path fills a twin");
+/// More threads than this outrun even a walk that the processor foresees.
+const MOST_THREADS_FOR_SERIAL: usize = 3;
 
-/// These take the place of a splitter's link, and of one that the serial walk has followed.
+/// These take the place of a splitter's link, and of one that the marking walk has followed.
 const SPLITTER: u32 = LINKS_BAD - 1;
 const VISITED: u32 = LINKS_BAD - 2;
 
@@ -35,6 +37,10 @@ pub trait Pool: Sync {
     fn end_node(&self) -> u32;
     /// Whether the links lie so close together that reading them all twice costs little.
     fn is_compact(&self) -> bool;
+    /// The links where they lie, if they need no conversion.
+    fn packed(&self) -> Option<Packed<'_>> {
+        None
+    }
     fn read_next(&self, first: usize, links: &mut [u32]);
     fn read_heads(&self, first: usize, heads: &mut [u32]);
 }
@@ -128,36 +134,47 @@ impl Flattener {
     pub fn flatten(&mut self, executor: &Executor, pool: &dyn Pool, mut target: Target) -> Result<Counts, Flaw> {
         let (count, base) = (pool.count(), target.index_base);
         let links = self.links.slice_mut(count + 1);
-        let has_twin = pool.is_compact() && pool.list_count().is_some() && Twin::pays(executor, count);
-        if !has_twin {
-            read_links(executor, pool, &mut links[..count]);
-        }
-        let (heads, twin) = match pool.list_count() {
-            Some(list_count) => {
-                let twin = has_twin.then(|| Twin { pool, links: self.spare.slice_mut(count + 1) });
-                (Heads { pool, found: None, count: list_count }, twin)
-            }
+        let (heads, twin_room) = match pool.list_count() {
+            Some(list_count) => (Heads { pool, found: None, count: list_count }, Some(&mut self.spare)),
             None => {
+                read_links(executor, pool, &mut links[..count]);
                 let marks = Marks::cleared(&mut self.marks, executor, count, count);
                 let found = find_heads(executor, &links[..count], pool.end_node(), marks, self.spare.slice_mut(count));
                 (Heads { pool, found: Some(found), count: found.len() }, None)
             }
         };
+        let is_serial = count <= MOST_SERIAL_NODES
+            || (count <= heads.count << runs::GROUP_BITS
+                && executor.threads_for(count, GRAIN) <= MOST_THREADS_FOR_SERIAL
+                && serial::is_foreseeable(heads));
+        let packed = pool.packed().filter(|_| is_serial);
+        let twin_room = twin_room.filter(|_| !is_serial && pool.is_compact() && Twin::pays(executor, count));
+        if heads.found.is_none() && packed.is_none() && twin_room.is_none() {
+            read_links(executor, pool, &mut links[..count]);
+        }
         target.start[0] = base;
-        let mut listed = None;
-        if count > MOST_SERIAL_NODES {
-            self.runs.walk(executor, links, twin);
+        let listed = if is_serial {
+            let packed = packed.unwrap_or(Packed { links: &links[..count], base: 0, end: LINKS_END });
+            serial::walk(packed, heads, || Marks::cleared(&mut self.marks, executor, count, 0), &mut target)
+        } else {
+            self.runs.walk(executor, links, twin_room.map(|room| Twin { pool, links: room.slice_mut(count + 1) }));
             let owners = self.owners.slice_mut(2 * run_count(count));
             owners.fill(LINKS_END);
             let owners = atomics(owners).as_chunks().0;
             let last_nodes = Marks::cleared(&mut self.marks, executor, count, leads::work(count, heads.count));
             let course = Course { links: &links[..count], heads, runs: self.runs.runs(), owners, last_nodes };
-            listed = put_lists(executor, course, &self.leads, &self.runs, &mut target);
-            if listed.is_none() {
+            put_lists(executor, course, &self.leads, &self.runs, &mut target)
+        };
+        // Without heads every node is in a list, unless it lies on a cycle.
+        let is_whole =
+            |listed: &Counts| heads.found.is_none() || listed.nodes + usize::from(is_node(pool.end_node())) == count;
+        let counts = match listed.filter(is_whole) {
+            Some(counts) => counts,
+            None => {
                 read_links(executor, pool, &mut links[..count]);
+                serial::walk_and_mark(&mut links[..count], heads, &mut target)?
             }
-        }
-        let counts = listed.map_or_else(|| walk_serially(&mut links[..count], heads, &mut target), Ok)?;
+        };
         label_nodes(executor, counts, &mut target);
         Ok(counts)
     }
@@ -209,10 +226,6 @@ fn find_heads<'a>(executor: &Executor, links: &[u32], end_node: u32, marks: Mark
 fn put_lists(executor: &Executor, course: Course, leads: &Leads, runs: &Runs, target: &mut Target) -> Option<Counts> {
     let (heads, base) = (course.heads, target.index_base);
     let nodes = leads.put(executor, course, &mut target.start[1..=heads.count], target.order, base).ok()?;
-    // Without heads every node is in a list, unless it lies on a cycle.
-    if heads.found.is_some() && nodes + usize::from(is_node(heads.pool.end_node())) != course.links.len() {
-        return None;
-    }
     let start = &*target.start;
     let place_of = |run: usize| {
         let [list, rank] = course.owners[run].each_ref().map(|word| word.load(Relaxed));
@@ -221,18 +234,6 @@ fn put_lists(executor: &Executor, course: Course, leads: &Leads, runs: &Runs, ta
     // SAFETY: the lists' lengths were summed from these runs.
     unsafe { runs.put(executor, course.links, place_of, SharedSlice::new(target.order), base) };
     Some(Counts { lists: heads.count, nodes })
-}
-
-fn walk_serially(links: &mut [u32], heads: Heads, target: &mut Target) -> Result<Counts, Flaw> {
-    let (mut done, mut batch) = (Counts::default(), [0; 256]);
-    while done.lists < heads.count {
-        let batch = &mut batch[..256.min(heads.count - done.lists)];
-        heads.read(done.lists, batch);
-        serial::walk(links, batch, &mut done, target)?;
-    }
-    let missed = |&node: &usize| links[node] != VISITED && node as u32 != heads.pool.end_node();
-    let headless = heads.found.and_then(|_| (0..links.len()).find(missed));
-    headless.map_or(Ok(done), |node| Err(Flaw::HeadlessCycle { node }))
 }
 
 /// Fills `list` and `rank` from `start` and `order`.

@@ -1,15 +1,94 @@
-//! One walk down each list. It is the fastest way for a pool that fits in the nearest caches, and the way to name the
-//! exact node when the parallel path has met a flaw.
+//! One walk down each list, after another. It is the fastest way where the processor can foresee the walk, and the way to
+//! name the exact node when another has met a flaw.
 
-use super::{Counts, Flaw, Target, VISITED, is_node};
+use super::marks::Marks;
+use super::{Counts, Flaw, Heads, Target, VISITED, is_node};
 use crate::links::job::LINKS_END;
+use crate::runtime::share;
 
-/// Walks the lists from `heads`, which come after those that `done` counts, and marks their links.
-pub(super) fn walk(links: &mut [u32], heads: &[u32], done: &mut Counts, target: &mut Target) -> Result<(), Flaw> {
-    let base = target.index_base;
-    for &head in heads {
-        let (list, first) = (done.lists, done.nodes);
-        let (mut link, mut at) = (head, first);
+const BATCH: usize = 256;
+const SAMPLED_LISTS: usize = 16;
+/// Of a sampled list.
+const SAMPLED_STEPS: u32 = 8;
+/// A step this short stays within a cache line or goes to the next.
+const NEAR: u32 = 16;
+/// Of a pool whose random reads a processor overlaps well enough by itself.
+const MOST_NEAR_NODES: usize = 1 << 20;
+
+/// Links of 32 bits in one array, whose nodes count from `base`. `end` is no node.
+#[derive(Clone, Copy)]
+pub struct Packed<'a> {
+    pub links: &'a [u32],
+    pub base: u32,
+    pub end: u32,
+}
+
+/// Whether a sample shows lists that go from each node to one beside it, or equally short ones in a cached pool.
+pub(super) fn is_foreseeable(heads: Heads) -> bool {
+    let (mut lengths, mut steps, mut far_steps) = ([0; SAMPLED_LISTS], 0, 0);
+    for (sample, length) in lengths.iter_mut().enumerate() {
+        let mut link = [LINKS_END];
+        heads.read(share(heads.count, SAMPLED_LISTS, sample).start, &mut link);
+        while is_node(link[0]) && *length <= SAMPLED_STEPS {
+            let [node] = link;
+            heads.pool.read_next(node as usize, &mut link);
+            steps += u32::from(is_node(link[0]));
+            far_steps += u32::from(is_node(link[0]) && link[0].abs_diff(node) > NEAR);
+            *length += 1;
+        }
+    }
+    let are_equally_short = lengths.iter().all(|&length| length == lengths[0] && length <= SAMPLED_STEPS);
+    (steps > 0 && 8 * far_steps <= steps) || (are_equally_short && heads.pool.count() <= MOST_NEAR_NODES)
+}
+
+/// Leaves the links as they are. `None` if the lists have a flaw; `marks` is called if that takes marks to tell.
+#[inline(never)]
+pub(super) fn walk<'a>(
+    Packed { links, base, end }: Packed,
+    heads: Heads,
+    marks: impl FnOnce() -> Marks<'a>,
+    target: &mut Target,
+) -> Option<Counts> {
+    let (index_base, order) = (target.index_base, &mut *target.order);
+    let (mut batch, mut at, mut past_last, mut lasts_ascend) = ([0; BATCH], 0, 0, true);
+    for (number, ends) in target.start[1..=heads.count].chunks_mut(BATCH).enumerate() {
+        let batch = &mut batch[..ends.len()];
+        heads.read(number * BATCH, batch);
+        for (&head, list_end) in batch.iter().zip(ends) {
+            if let Some(&(mut link)) = links.get(head as usize) {
+                let mut node = head;
+                loop {
+                    // A cycle ends here, when it has filled the order.
+                    *order.get_mut(at)? = node + index_base;
+                    at += 1;
+                    let Some(&after) = links.get(link.wrapping_sub(base) as usize) else { break };
+                    (node, link) = (link.wrapping_sub(base), after);
+                }
+                (link == end).then_some(())?;
+                (lasts_ascend, past_last) = (lasts_ascend & (node >= past_last), node + 1);
+            } else if head != LINKS_END {
+                return None;
+            }
+            *list_end = at as u32 + index_base;
+        }
+    }
+    // Lists that meet anywhere end at the same node.
+    if !lasts_ascend {
+        let last_nodes = marks().layer(0);
+        for ends in target.start[..=heads.count].windows(2).filter(|ends| ends[0] < ends[1]) {
+            (!last_nodes.set(order[(ends[1] - index_base) as usize - 1] - index_base)).then_some(())?;
+        }
+    }
+    Some(Counts { lists: heads.count, nodes: at })
+}
+
+/// As [`walk`], but marks the links, and so finds the first flaw.
+pub(super) fn walk_and_mark(links: &mut [u32], heads: Heads, target: &mut Target) -> Result<Counts, Flaw> {
+    let (base, mut at) = (target.index_base, 0);
+    for list in 0..heads.count {
+        let (first, mut head) = (at, [0]);
+        heads.read(list, &mut head);
+        let [mut link] = head;
         while is_node(link) {
             let node = link as usize;
             link = std::mem::replace(&mut links[node], VISITED);
@@ -24,9 +103,10 @@ pub(super) fn walk(links: &mut [u32], heads: &[u32], done: &mut Counts, target: 
             return Err(last.map_or(Flaw::BadHead { list }, |node| Flaw::BadLink { list, node }));
         }
         target.start[list + 1] = at as u32 + base;
-        *done = Counts { lists: list + 1, nodes: at };
     }
-    Ok(())
+    let missed = |&node: &usize| links[node] != VISITED && node as u32 != heads.pool.end_node();
+    let headless = heads.found.and_then(|_| (0..links.len()).find(missed));
+    headless.map_or(Ok(Counts { lists: heads.count, nodes: at }), |node| Err(Flaw::HeadlessCycle { node }))
 }
 
 /// `list` has come to a node that is among the first `listed` in the order.

@@ -2,7 +2,7 @@
 
 use super::PointerLists;
 use super::layout::CycleWatch;
-use crate::nodes::Landing;
+use crate::nodes::{Landing, can_be_node};
 use crate::runtime::{Error, Result, ensure, error};
 use std::collections::HashMap;
 
@@ -87,6 +87,9 @@ impl Diagnosis<'_> {
         let lists = self.lists;
         if link == 0 {
             return Some("which is NULL; a circular list comes back to its sentinel".into());
+        }
+        if !can_be_node(link) && lists.blocks.is_none() {
+            return Some("where no node can be; a list ends with NULL, or at its sentinel if it is circular".into());
         }
         if let Some(&owner) = lists.is_circular.then(|| self.owners.get(&link)).flatten() {
             let owner = self.number(owner);

@@ -1,6 +1,6 @@
 //! How the caller's nodes are linked. A *link* here is a pointer's value, and a *node* is the address of its struct.
 
-use crate::nodes::Blocks;
+use crate::nodes::{Blocks, can_be_node};
 use crate::runtime::{Result, checked_count, checked_index_base, ensure, error};
 
 const POINTER_BYTES: usize = size_of::<usize>();
@@ -67,9 +67,13 @@ impl PointerLists {
             heads: heads.expose_provenance(),
             heads_stride: if heads_stride == 0 { POINTER_BYTES as isize } else { heads_stride },
         };
-        if let Some(list) = lists.sentinels().position(|sentinel| sentinel == 0) {
-            let list = list + lists.index_base as usize;
-            return Err(error!(InvalidData, "the head of list {list} is NULL; a circular list's head is its sentinel"));
+        if let Some(list) = lists.sentinels().position(|sentinel| !can_be_node(sentinel)) {
+            let (head, list) = (lists.head(list), list + lists.index_base as usize);
+            let head = if head == 0 { "NULL".into() } else { format!("{head:#x}") };
+            return Err(error!(
+                InvalidData,
+                "the head of list {list} is {head}; a circular list's head is its sentinel"
+            ));
         }
         Ok(lists)
     }

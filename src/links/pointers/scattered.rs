@@ -4,6 +4,7 @@
 use super::address_set::{AddressSet, Sentinels};
 use super::layout::CycleWatch;
 use super::{Listing, PointerLists, Stop};
+use crate::nodes::can_be_node;
 use crate::runtime::{Buffer, Executor, MAX_COUNT, SharedSlice, error, simd};
 use std::ops::Range;
 use std::sync::Mutex;
@@ -103,8 +104,8 @@ impl Walker {
             let lane = &mut lanes[turn];
             let link = lane.link;
             if link != lane.end {
-                let astray = matches!(&walk.ends, Ends::Sentinels(sentinels) if link == 0 || sentinels.contains(link));
-                if astray || lane.watch.repeats(link) {
+                let astray = matches!(&walk.ends, Ends::Sentinels(sentinels) if sentinels.contains(link));
+                if astray || !can_be_node(link) || lane.watch.repeats(link) {
                     return Err(None);
                 }
                 page.push(Visit { node: lists.node_of(link), list: lane.list as u32 });
