@@ -64,19 +64,10 @@ impl Batch {
     }
 
     /// Reads up to [`BATCH`] packed pairs or triples.
-    pub fn read_packed<T: Real, const N: usize>(&mut self, tuples: &[[T; N]]) {
+    pub(super) fn read_packed<T: Real, const N: usize>(&mut self, tuples: &[[T; N]]) {
         dispatch!(simd::level(), _simd => self.widen_tuples::<T, N, N>(tuples));
         self.coming = Streams { firsts: [tuples.as_ptr().cast(); 3], stride: 0 };
         self.pad(tuples.len());
-    }
-
-    /// Rounds the first points back to packed pairs or triples.
-    pub fn write_packed<T: Real, const N: usize>(&self, tuples: &mut [[T; N]]) {
-        dispatch!(simd::level(), _simd => {
-            for (at, tuple) in (0..BATCH).zip(tuples) {
-                *tuple = std::array::from_fn(|axis| T::round_from(self.columns[axis][at]));
-            }
-        });
     }
 
     /// Starts to bring near a third of eight points of a later batch, for work that does not read [`lanes`](Self::lanes).
@@ -101,10 +92,6 @@ impl Batch {
 
     pub(super) fn point(&self, at: usize) -> [f64; 3] {
         self.columns.each_ref().map(|column| column[at])
-    }
-
-    pub(super) fn set_point(&mut self, at: usize, point: [f64; 3]) {
-        self.columns.iter_mut().zip(point).for_each(|(column, coordinate)| column[at] = coordinate);
     }
 
     /// The common layouts have a stride that the compiler knows, so it can shuffle whole vectors.

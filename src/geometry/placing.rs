@@ -7,7 +7,7 @@ use super::batch::{BATCH, Batch, LANES, are_cartesian, dot_lanes};
 use super::estimate::{Doubts, Estimator};
 use super::grid::MAX_IMAGE;
 use super::layout::CELLFOLD_GRID_DENSE;
-use super::{Grid, Location, Points};
+use super::{Grid, Location, Points, Real};
 use crate::runtime::simd;
 use fearless_simd::{dispatch, prelude::*};
 use std::ops::Range;
@@ -220,12 +220,18 @@ impl<'a> Placer<'a> {
         far
     }
 
-    /// Moves points that have been placed into the periodic box.
-    pub fn wrap(&self, batch: &mut Batch) {
-        let far = dispatch!(simd::level(), simd => self.wrap_near(simd, batch));
-        for at in far.points() {
-            let Location { image, .. } = self.grid.locate(batch.point(at)).expect("placed before");
-            batch.set_point(at, self.grid.wrap(batch.point(at), image));
+    /// Moves packed pairs or triples that have been placed into the periodic box.
+    pub fn wrap<T: Real, const N: usize>(&self, tuples: &mut [[T; N]]) {
+        let mut batch = Batch::default();
+        for tuples in tuples.chunks_mut(BATCH) {
+            batch.read_packed(tuples);
+            let far = dispatch!(simd::level(), simd => self.wrap_near(simd, &batch, tuples));
+            let count = tuples.len();
+            for at in far.points().take_while(|&at| at < count) {
+                let Location { image, .. } = self.grid.locate(batch.point(at)).expect("placed before");
+                let wrapped = self.grid.wrap(batch.point(at), image);
+                tuples[at] = std::array::from_fn(|axis| T::round_from(wrapped[axis]));
+            }
         }
     }
 
@@ -325,27 +331,43 @@ impl<'a> Placer<'a> {
         far
     }
 
-    /// Leaves the far groups as they are.
+    /// The batch was read from the tuples. Those of the far groups are left unspecified.
     #[inline(always)]
-    fn wrap_near<S: Simd>(&self, simd: S, batch: &mut Batch) -> FarGroups {
+    fn wrap_near<S: Simd, T: Real, const N: usize>(&self, simd: S, batch: &Batch, tuples: &mut [[T; N]]) -> FarGroups {
         simd::align_spills();
-        let (mut far, mut wrapped) = (FarGroups(0), [[0.0; BATCH]; 3]);
-        let [a, b, c] = self.grid.axes.each_ref().map(|axis| axis.vector);
-        for at in (0..batch.padded).step_by(S::f64s::LEN) {
-            let lanes = batch.lanes(simd, at);
+        let (mut far, [a, b, c]) = (FarGroups(0), self.grid.axes.each_ref().map(|axis| axis.vector));
+        let mut last_stayed = true;
+        for (at, tuples) in (0..BATCH).step_by(S::f64s::LEN).zip(tuples.chunks_mut(S::f64s::LEN)) {
+            let mut lanes = batch.lanes(simd, at);
+            if last_stayed && self.need_no_wrap(simd, lanes) {
+                continue;
+            }
             let found = self.locate(simd, lanes);
             let stays = found.image_bits().simd_eq(0);
-            for (part, column) in wrapped.iter_mut().enumerate() {
-                let moved = lanes[part] - dot_lanes::<S>([a[part], b[part], c[part]], found.image);
-                stays.select(lanes[part], moved).store_slice(&mut column[at..][..S::f64s::LEN]);
-            }
             far.note(at, found.near.any_false());
+            last_stayed = stays.all_true();
+            for (part, lanes) in lanes.iter_mut().enumerate().take(N) {
+                *lanes = stays.select(*lanes, *lanes - dot_lanes::<S>([a[part], b[part], c[part]], found.image));
+            }
+            for (lane, tuple) in (0..S::f64s::LEN).zip(tuples) {
+                *tuple = std::array::from_fn(|part| T::round_from(lanes[part].as_slice()[lane]));
+            }
         }
-        for at in far.points() {
-            [wrapped[0][at], wrapped[1][at], wrapped[2][at]] = batch.point(at);
-        }
-        batch.columns = wrapped;
         far
+    }
+
+    /// [`Grid::needs_no_wrap`] for all lanes.
+    #[inline(always)]
+    fn need_no_wrap<S: Simd>(&self, simd: S, lanes: [S::f64s; 3]) -> bool {
+        let mut inside = S::mask64s::splat(simd, true);
+        for (index, axis) in self.grid.axes.iter().enumerate() {
+            if axis.periodic == 1 {
+                let depth =
+                    if self.cartesian { lanes[index] } else { dot_lanes::<S>(axis.normal, lanes) } - axis.offset;
+                inside &= depth.simd_ge(0.0) & (depth * axis.scale[0]).simd_lt(self.limits[index].cells);
+            }
+        }
+        inside.all_true()
     }
 
     #[inline(always)]

@@ -162,8 +162,19 @@ impl Points<'_> {
     pub fn gather<T: Real, const N: usize>(&self, index: &[u32], base: u32, to: &mut [[T; N]]) {
         /// Far enough ahead to hide a trip to memory.
         const AHEAD: usize = 48;
+        /// Points within this many bytes come as soon without being asked for.
+        const CACHED_BYTES: usize = 2 << 20;
         assert!(N == self.dimensions() && T::SCALAR == self.scalar);
         let (points, adjacent) = (*self, self.are_adjacent());
+        if adjacent && self.count() * self.raw.stride.unsigned_abs() as usize <= CACHED_BYTES {
+            for (&point, to) in index.iter().zip(to) {
+                let point = point.wrapping_sub(base) as usize;
+                assert!(point < points.count());
+                // SAFETY: in bounds and of this type, so the promise made to `new` covers it.
+                *to = unsafe { points.address(0, point).cast::<[T; N]>().read() };
+            }
+            return;
+        }
         for (rank, (&point, to)) in index.iter().zip(to).enumerate() {
             let point = point.wrapping_sub(base) as usize;
             assert!(point < points.count());

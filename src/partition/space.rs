@@ -1,6 +1,5 @@
 //! The Hilbert lattice over a whole system, and how many of its cells a halo reaches.
 
-use crate::geometry::batch::{BATCH, Batch};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::placing::Placer;
 use crate::geometry::{Frame, Grid, Real, SimulationBox, cross, dot};
@@ -88,11 +87,8 @@ impl Space {
     /// `kernels/partition.cu` does the same.
     pub fn shift<T: Real, const N: usize>(&self, tuples: &mut [[T; N]], image: [i32; 3]) {
         if image == [0; 3] {
-            let (mut batch, placer) = (Batch::default(), Placer::new(&self.grid));
-            for tuples in tuples.chunks_mut(BATCH).filter(|_| self.is_periodic()) {
-                batch.read_packed(tuples);
-                placer.wrap(&mut batch);
-                batch.write_packed(tuples);
+            if self.is_periodic() {
+                Placer::new(&self.grid).wrap(tuples);
             }
             return;
         }

@@ -1,7 +1,7 @@
 //! The positions in cell order.
 
 use super::plan::GRAIN;
-use crate::geometry::batch::{BATCH, Batch};
+use crate::geometry::batch::BATCH;
 use crate::geometry::placing::Placer;
 use crate::geometry::{Grid, Points, Real};
 use crate::runtime::{Executor, SharedSlice};
@@ -34,14 +34,9 @@ fn gather_part<T: Real, const N: usize>(
     sorted: &mut [[T; N]],
 ) {
     let Some(grid) = wrap_by else { return points.gather(index, base, sorted) };
-    let mut batch = Batch::default();
     let placer = Placer::new(grid);
     for (index, sorted) in index.chunks(16 * BATCH).zip(sorted.chunks_mut(16 * BATCH)) {
         points.gather(index, base, sorted);
-        for sorted in sorted.chunks_mut(BATCH) {
-            batch.read_packed(sorted);
-            placer.wrap(&mut batch);
-            batch.write_packed(sorted);
-        }
+        placer.wrap(sorted);
     }
 }

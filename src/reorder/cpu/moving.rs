@@ -163,6 +163,7 @@ unsafe fn copy_rows<R: Route>(route: R, array: Array, range: Range<usize>, askin
         (9..=16, _) => copy_as::<Pieces<8>, R>,
         (17..=32, _) => copy_as::<Pieces<16>, R>,
         (33..=64, _) => copy_as::<Pieces<32>, R>,
+        (65..=128, _) => copy_as::<Pieces<64>, R>,
         _ => copy_as::<Large, R>,
     };
     // SAFETY: the caller's promise, and the sizes match.
