@@ -59,7 +59,7 @@ static void link_again(void *data) {
     expect_ok(cellfold_lists_link(p->flat, p->start, p->order, p->count, &p->links));
 }
 
-static int runs_for(const pool *p) { return p->count > 10000000 ? 3 : p->count > 500000 ? 11 : 101; }
+static int runs_for(const pool *p) { return p->count > 10000000 ? 3 : p->count > 1000000 ? 11 : 101; }
 
 /* Also leaves the right result in the pool. A walk that takes seconds needs no warming and no median. */
 static double time_walk(pool *p) {

@@ -3,6 +3,7 @@
 use super::cpu::{Flaw, Packed, Pool};
 use super::job::*;
 use crate::runtime::{Context, Fault, Result, checked_count, checked_index_base, ensure, simd};
+use std::hint::select_unpredictable;
 
 /// The type of a link.
 #[derive(Clone, Copy)]
@@ -95,17 +96,15 @@ impl IndexLists {
     /// The column is in host memory and has an entry for each of `links`, from `first` on.
     unsafe fn read_links(&self, column: LinkColumn, first: usize, links: &mut [u32]) {
         let LinkArrays { end, count, index_base, is_wide, .. } = self.0;
-        let classify = |is_end, is_node, node| match () {
-            _ if is_end => LINKS_END,
-            _ if is_node => node,
-            _ => LINKS_BAD,
+        let classify = |is_end, is_node, node| {
+            select_unpredictable(is_end, LINKS_END, select_unpredictable(is_node, node, LINKS_BAD))
         };
-        // A negative link wraps past every count that its type allows.
-        let narrow = |raw: u32| {
+        // A negative link wraps past every count that its type allows. Without `move`, the loops would not use vectors.
+        let narrow = move |raw: u32| {
             let node = raw.wrapping_sub(index_base);
             classify(raw == end as u32, node < count, node)
         };
-        let wide = |raw: u64| {
+        let wide = move |raw: u64| {
             let node = raw.wrapping_sub(index_base.into());
             classify(raw == end, node < count.into(), node as u32)
         };

@@ -83,11 +83,13 @@ impl<'a> SlotSource<'a> {
     fn copy_ids(&self, ids: &Ids, range: Range<usize>, slots: &mut [u32]) -> Result<(), Fault> {
         assert!(range.end <= ids.count);
         let (base, limit) = (self.build.options.index_base, self.grid.cell_slots);
-        let copy = |slots: &mut [u32], stride: isize| {
-            let mut highest = 0;
-            for (slot, index) in slots.iter_mut().zip(range.clone()) {
+        let (first, start) = (ids.first, range.start);
+        let copy = move |slots: &mut [u32], stride: isize| {
+            // Copies, which no write to `slots` can change, so the loop can use vectors.
+            let (first, base, mut highest) = (first.wrapping_offset(start as isize * stride), base, 0);
+            for (index, slot) in slots.iter_mut().enumerate() {
                 // SAFETY: in bounds, so the promise made to `Ids::new` covers it.
-                *slot = unsafe { ids.first.offset(index as isize * stride).cast::<u32>().read() }.wrapping_sub(base);
+                *slot = unsafe { first.offset(index as isize * stride).cast::<u32>().read() }.wrapping_sub(base);
                 highest = highest.max(*slot);
             }
             highest

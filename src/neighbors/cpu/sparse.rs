@@ -108,7 +108,7 @@ impl SparseCells {
         let keys = SharedSlice::new(self.keys.slice_mut(words * count));
         for_each_batch(executor, &grid, points, |range, cells| {
             dispatch!(simd::level(), _simd => {
-                for (field, cells) in fields.iter().zip(cells) {
+                for (field, cells) in fields.into_iter().zip(cells) {
                     // SAFETY: batches do not overlap.
                     let keys = unsafe { keys.part(field.word * count + range.start..field.word * count + range.end) };
                     for (key, &cell) in keys.iter_mut().zip(cells) {

@@ -83,10 +83,15 @@ pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, span: Option
 
 /// Equal keys without values cannot be told apart, so they need no index.
 fn sort_bare_keys<K: Key, V: Value>(rows: Rows<K, V>, bounds: Bounds, scratch: &mut Scratch) {
-    let packing = Packing { order: rows.order, least: K::zeroed(), dropped_bits: 0, index_bits: 0 };
-    packing.pack(rows.keys(), (0..rows.len()).map(|_| 0), &mut scratch.words);
-    scratch.sort(bounds, Some(rows.keys().as_ptr_range().end.cast()));
-    packing.unpack(&scratch.sorted, rows.keys.output);
+    let (order, count, coming) = (rows.order, rows.len(), rows.keys().as_ptr_range().end.cast());
+    convert(rows.keys(), bytemuck::cast_slice_mut(&mut scratch.words[..count]), move |key| order.rank(key));
+    scratch.sort(bounds, Some(coming));
+    convert(bytemuck::cast_slice(&scratch.sorted[..count]), rows.keys.output, move |rank| order.key(rank));
+}
+
+#[inline(always)]
+fn convert<K: Key>(from: &[K], to: &mut [K], each: impl Fn(K) -> K + Copy) {
+    dispatch!(simd::level(), _ => to.iter_mut().zip(from).for_each(move |(to, &from)| *to = each(from)));
 }
 
 #[derive(Clone, Copy)]
