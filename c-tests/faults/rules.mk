@@ -42,8 +42,8 @@ build/address/fuzzer: $(patsubst %,build/address/%.o,fuzz/calls.c c-tests/faults
 	$(CC) $^ $(call sanitizer_runtime,asan) \
 	    "$$(clang -print-file-name=libclang_rt.fuzzer-$$(uname -m).a)" -lstdc++ $(SYSTEM_LIBS) -o $@
 
-FUZZ_SECONDS ?= 300
+FUZZ_FLAGS ?= -max_total_time=300
 fuzz: build/address/fuzzer
 	@mkdir -p build/corpus
-	ASAN_OPTIONS=allocator_may_return_null=1 $< -max_total_time=$(FUZZ_SECONDS) -max_len=256 -len_control=0 -timeout=30 \
+	ASAN_OPTIONS=allocator_may_return_null=1 $< $(FUZZ_FLAGS) -max_len=256 -len_control=0 -timeout=30 \
 	    -malloc_limit_mb=1000000 -artifact_prefix=build/ build/corpus

@@ -50,14 +50,14 @@ pub unsafe fn translate(
     let outcome = executor.try_run(parts, |part| {
         let rows = share(job.rows as usize, parts, part);
         let pointers = |blocks| Pointers::new(blocks, job.target as usize);
-        let (host, indices) = (pointers(&nodes.blocks), Indices(numbering));
+        let (host, indices, into_copy) = (pointers(&nodes.blocks), Indices(numbering), IntoCopy(numbering, job.target));
         // SAFETY: the caller's promise, and the parts share no row and no recent pointer.
         unsafe {
             let recent = recent.part(part * remembered..(part + 1) * remembered);
             match (job.from.form as u32, job.to.form as u32, &nodes.table) {
-                (STRUCTURES_HOST, STRUCTURES_COPY, None) => rewrite(job, rows, host, pointers(&copy)),
+                (STRUCTURES_HOST, STRUCTURES_COPY, None) => rewrite(job, rows, host, into_copy),
                 (STRUCTURES_HOST, STRUCTURES_COPY, Some(table)) => {
-                    rewrite(job, rows, Hashed::new(table, host.target, numbering, recent), pointers(&copy))
+                    rewrite(job, rows, Hashed::new(table, host.target, numbering, recent), into_copy)
                 }
                 (STRUCTURES_HOST, _, None) => rewrite(job, rows, host, indices),
                 (STRUCTURES_HOST, _, Some(table)) => {
@@ -123,6 +123,18 @@ impl Writer for Indices {
     type Word = u32;
     fn word(&mut self, node: u32, _hint: usize) -> u32 {
         node.wrapping_add(self.0.index_base)
+    }
+}
+
+/// Pointers to this byte of the copy's nodes.
+struct IntoCopy(Numbering, u32);
+
+impl Writer for IntoCopy {
+    type Word = u64;
+    #[inline(always)]
+    fn word(&mut self, node: u32, _hint: usize) -> u64 {
+        let Self(Numbering { copy, node_bytes, .. }, target) = *self;
+        if node == NO_NODE { 0 } else { copy + u64::from(node) * node_bytes + u64::from(target) }
     }
 }
 
