@@ -5,6 +5,7 @@ use crate::cells::{self, CellList};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::layout::CELLFOLD_GRID_DENSE;
 use crate::geometry::{Frame, Grid, Points, SimulationBox};
+use crate::neighbors::cell_options;
 use crate::runtime::{Context, Executor, Result};
 use std::sync::Arc;
 
@@ -26,19 +27,11 @@ pub struct Binner {
 }
 
 impl Binner {
-    pub fn new(context: &Arc<Context>, width: f64) -> Result<Self> {
-        let options = cells::Options {
-            width,
-            cell_counts: None,
-            index_base: 0,
-            outside_slot: false,
-            keep_positions: false,
-            keep_slots: false,
-            live_count: std::ptr::null(),
-            skip: std::ptr::null(),
-        };
+    pub fn new(context: &Arc<Context>, radius: f64) -> Result<Self> {
+        let options = cell_options(radius);
         // SAFETY: both words are null.
-        Ok(Self { width, dense: unsafe { CellList::new(context, options) }?, sparse: SparseCells::new(context)? })
+        let dense = unsafe { CellList::new(context, options) }?;
+        Ok(Self { width: options.width, dense, sparse: SparseCells::new(context)? })
     }
 
     pub fn bytes(&self) -> usize {

@@ -19,7 +19,7 @@ mod sparse;
 mod writer;
 
 use super::memory::Allowance;
-use super::{Input, Options, Outputs, Plan};
+use super::{Input, MARGIN, Options, Outputs, Plan};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Grid, Points, Real, Scalar, describe_bad_point};
 use crate::runtime::{Buffer, Context, Error, Executor, Result, SharedSlice, error, vectors};
@@ -33,8 +33,6 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-/// Cells are wider than the radius by this share, so that rounding cannot put a pair two cells apart.
-const MARGIN: f64 = 1e-6;
 /// The particles that are worth waking a thread for, when each is only read or copied.
 const STREAM_GRAIN: usize = 1 << 14;
 /// The same, when each has a row to find.
@@ -103,7 +101,7 @@ fn bad_particle(plan: &Plan, number: usize, position: [f64; 3]) -> Error {
 
 impl Builder {
     pub fn new(context: &Arc<Context>, radius: f64) -> Result<Self> {
-        let binner = Binner::new(context, radius * (1.0 + MARGIN))?;
+        let binner = Binner::new(context, radius)?;
         let (reference, sites, notes) = (Buffer::host(), sites::Storage::new(), Notes::new());
         Ok(Self { binner, reference, sites, notes, workers: Vec::new(), skin: skin::State::new() })
     }
@@ -151,9 +149,8 @@ impl Builder {
         let allowance = Allowance::new(options.radius(), outputs.held().iter().sum());
         let entry_bytes = options.entry_bytes(shape).iter().sum();
         if options.radius() > lattice.span() / 2.0 && lattice.span() > 0.0 {
-            let images = lattice.fewest_images(options.radius(), Bounds::of::<T>(&points, lattice.normals, executor));
-            let couples = shape.rows as f64 * (shape.count() - shape.first_neighbor()) as f64;
-            allowance.check(images * couples / if options.half { 2.0 } else { 1.0 }, "pairs", entry_bytes)?;
+            let fewest = plan.fewest_entries(Bounds::of::<T>(&points, lattice.normals, executor));
+            allowance.check(fewest, "pairs", entry_bytes)?;
         }
         allowance.check(sites.cells_in_reach(), "cells to search", candidates::BYTES_EACH)?;
         census::check(&sites, &allowance, entry_bytes)?;
