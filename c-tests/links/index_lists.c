@@ -48,6 +48,25 @@ static void check_pool(cellfold_context *context, cellfold_lists *flat, const po
     check_way_back(context, flat, lists, layout);
 }
 
+/* The CPU takes such lists in blocks of 32, so the stretches end at every place in one, and at both ends of the pool.
+ */
+TEST(links_that_run_straight_up_and_down_the_pool) {
+    cellfold_lists *flat = create_lists(context, 0, 0);
+    for (uint64_t c = 0; c < (quick_run() ? 4 : 132); c++) {
+        size_t scope = begin_scope();
+        uint64_t seed = c;
+        const uint32_t count = (c % 4 < 2 ? 500 : 30000) + (uint32_t)c / 4, turn = count / 2 + (uint32_t)c;
+        describe_case("case %" PRIu64, c);
+        pool lists = make_pool(&seed, count, SEQUENTIAL, 0, NO_STRAYS);
+        for (uint32_t node = 0; node < count; node++) lists.next[node] = node < turn ? node + 1 : node - 1;
+        lists.heads[0] = c % 2 ? 0 : count - 1;
+        lists.next[turn - 1] = c % 2 ? (int64_t)count - 1 : POOL_END, lists.next[turn] = c % 2 ? POOL_END : 0;
+        check_pool(context, flat, &lists, seed);
+        end_scope(scope);
+    }
+    cellfold_lists_destroy(flat);
+}
+
 static void check_random_pools(cellfold_context *context, int cases, uint32_t least, uint32_t most) {
     static const uint32_t mean_lengths[] = {0, 0, 1, 3, 20, 300, 5000};
     cellfold_lists *handles[] = {create_lists(context, 0, 0), create_lists(context, 1, 1), create_lists(context, 0, 1)};

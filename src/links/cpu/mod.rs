@@ -143,10 +143,10 @@ impl Flattener {
                 (Heads { pool, found: Some(found), count: found.len() }, None)
             }
         };
+        let are_long = count > heads.count << runs::GROUP_BITS;
         let is_serial = count <= MOST_SERIAL_NODES
-            || (count <= heads.count << runs::GROUP_BITS
-                && executor.threads_for(count, GRAIN) <= MOST_THREADS_FOR_SERIAL
-                && serial::is_foreseeable(heads));
+            || (executor.threads_for(count, GRAIN) <= MOST_THREADS_FOR_SERIAL
+                && if are_long { serial::is_straight(pool) } else { serial::is_foreseeable(heads) });
         let packed = pool.packed().filter(|_| is_serial);
         let twin_room = twin_room.filter(|_| !is_serial && pool.is_compact() && Twin::pays(executor, count));
         if heads.found.is_none() && packed.is_none() && twin_room.is_none() {
@@ -155,7 +155,8 @@ impl Flattener {
         target.start[0] = base;
         let listed = if is_serial {
             let packed = packed.unwrap_or(Packed { links: &links[..count], base: 0, end: LINKS_END });
-            serial::walk(packed, heads, || Marks::cleared(&mut self.marks, executor, count, 0), &mut target)
+            let walk = if are_long { serial::walk::<true> } else { serial::walk::<false> };
+            walk(packed, heads, (executor, &mut self.marks), &mut target)
         } else {
             self.runs.walk(executor, links, twin_room.map(|room| Twin { pool, links: room.slice_mut(count + 1) }));
             let owners = self.owners.slice_mut(2 * run_count(count));

@@ -2,11 +2,15 @@
 //! name the exact node when another has met a flaw.
 
 use super::marks::Marks;
-use super::{Counts, Flaw, Heads, Target, VISITED, is_node};
+use super::{Counts, Flaw, Heads, Pool, Target, VISITED, is_node};
 use crate::links::job::LINKS_END;
-use crate::runtime::share;
+use crate::runtime::{Buffer, Executor, share, simd};
+use fearless_simd::dispatch;
 
 const BATCH: usize = 256;
+const BLOCK: usize = 32;
+const SAMPLED_NODES: usize = 128;
+const MOST_TURNS: usize = 1;
 const SAMPLED_LISTS: usize = 16;
 /// Of a sampled list.
 const SAMPLED_STEPS: u32 = 8;
@@ -41,12 +45,44 @@ pub(super) fn is_foreseeable(heads: Heads) -> bool {
     (steps > 0 && 8 * far_steps <= steps) || (are_equally_short && heads.pool.count() <= MOST_NEAR_NODES)
 }
 
-/// Leaves the links as they are. `None` if the lists have a flaw; `marks` is called if that takes marks to tell.
+/// Whether nearly all of a sample of the pool link to a node right beside them.
+pub(super) fn is_straight(pool: &dyn Pool) -> bool {
+    let turns = |&sample: &usize| {
+        let (nodes, mut link) = (share(pool.count(), SAMPLED_NODES, sample), [LINKS_END]);
+        let node = nodes.start + sample * sample % nodes.len();
+        pool.read_next(node, &mut link);
+        link[0].abs_diff(node as u32) != 1
+    };
+    (0..SAMPLED_NODES).filter(turns).nth(MOST_TURNS).is_none()
+}
+
+/// Writes the nodes from `node` on, a block at a time, while each links to the one `step` beyond it. Gives their number.
 #[inline(never)]
-pub(super) fn walk<'a>(
-    Packed { links, base, end }: Packed,
+fn go_straight(Packed { links, base, .. }: Packed, node: u32, step: i32, order: &mut [u32], index_base: u32) -> usize {
+    dispatch!(simd::level(), _simd => {
+        let (mut node, mut written) = (node, 0);
+        for order in order.as_chunks_mut::<BLOCK>().0 {
+            let (lowest, after) = (node.min(node.wrapping_add_signed(step * (BLOCK as i32 - 1))), node.wrapping_add_signed(step * BLOCK as i32));
+            let Some(block) = links.get(lowest as usize..).and_then(<[u32]>::first_chunk::<BLOCK>) else { break };
+            let first_link = (lowest + base).wrapping_add_signed(step);
+            let strays = (0..BLOCK).fold(0, |strays, at| strays | block[at] ^ first_link.wrapping_add(at as u32));
+            if strays != 0 || after as usize >= links.len() {
+                break;
+            }
+            *order = std::array::from_fn(|at| (node + index_base).wrapping_add_signed(step * at as i32));
+            (node, written) = (after, written + BLOCK);
+        }
+        written
+    })
+}
+
+/// Leaves the links as they are, and gives `None` if the lists have a flaw. `STRAIGHT` looks for nodes that follow each
+/// other in the pool.
+#[inline(never)]
+pub(super) fn walk<const STRAIGHT: bool>(
+    packed @ Packed { links, base, end }: Packed,
     heads: Heads,
-    marks: impl FnOnce() -> Marks<'a>,
+    (executor, marks): (&Executor, &mut Buffer<u32>),
     target: &mut Target,
 ) -> Option<Counts> {
     let (index_base, order) = (target.index_base, &mut *target.order);
@@ -58,6 +94,12 @@ pub(super) fn walk<'a>(
             if let Some(&(mut link)) = links.get(head as usize) {
                 let mut node = head;
                 loop {
+                    let step = link.wrapping_sub(base).wrapping_sub(node) as i32;
+                    if STRAIGHT && at % BLOCK == 0 && matches!(step, -1 | 1) {
+                        let written = go_straight(packed, node, step, &mut order[at..], index_base);
+                        (at, node) = (at + written, node.wrapping_add_signed(step.wrapping_mul(written as i32)));
+                        link = links[node as usize];
+                    }
                     // A cycle ends here, when it has filled the order.
                     *order.get_mut(at)? = node + index_base;
                     at += 1;
@@ -74,7 +116,7 @@ pub(super) fn walk<'a>(
     }
     // Lists that meet anywhere end at the same node.
     if !lasts_ascend {
-        let last_nodes = marks().layer(0);
+        let last_nodes = Marks::cleared(marks, executor, links.len(), 0).layer(0);
         for ends in target.start[..=heads.count].windows(2).filter(|ends| ends[0] < ends[1]) {
             (!last_nodes.set(order[(ends[1] - index_base) as usize - 1] - index_base)).then_some(())?;
         }
