@@ -10,6 +10,7 @@ mod radix;
 mod schedule;
 mod segments;
 mod staged;
+mod tally;
 mod team;
 mod words;
 

@@ -4,6 +4,7 @@ use super::column::Rows;
 use super::digit::{Centered, Even, MOST_BUCKETS};
 use super::keys::{Key, Order, Span, Value};
 use super::segments::Bounds;
+use super::tally::Frequent;
 use super::team::{GRAIN, Team};
 use super::{leaf, radix, words};
 use crate::runtime::share;
@@ -67,11 +68,16 @@ fn sort_in_turn<K: Key, V: Value>(mut rows: Rows<K, V>, bounds: Bounds, team: &m
 }
 
 /// Sorts one segment, whose span may be known.
-pub fn sort<K: Key, V: Value>(rows: Rows<K, V>, span: Option<Span<K>>, team: &mut Team) {
+pub fn sort<K: Key, V: Value>(mut rows: Rows<K, V>, span: Option<Span<K>>, team: &mut Team) {
     // A radix pass wakes its threads several times, so each needs more rows to pay for it.
     let (count, order, mut team) = (rows.len(), rows.order, team.for_rows(rows.len() / 4));
     if order.is_sorted(rows.keys()) {
         return finish(rows, &mut team);
+    }
+    if let Some(frequent) = Frequent::among(&rows)
+        && frequent.try_sort(&mut rows, &mut team, |rest, team| sort(rest, None, team))
+    {
+        return;
     }
     let span = span.unwrap_or_else(|| span_of(order, rows.keys(), &mut team));
     if leaf::suits::<K, V>(count, span) && !is_one_dense_digit(count, span.bits()) {
