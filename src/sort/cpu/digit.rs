@@ -1,6 +1,6 @@
 //! How a radix pass assigns keys to buckets.
 
-use super::keys::{Key, Order, SAMPLE, Span, sample};
+use super::keys::{Key, Order, SAMPLE, Span};
 use crate::runtime::simd;
 use fearless_simd::dispatch;
 
@@ -60,8 +60,7 @@ impl<K: Key> Even<K> {
 
     /// The rank where the keys are densest, if a sample says that one bucket would take half of them.
     pub fn crowded_rank(self, keys: &[K]) -> Option<K> {
-        let mut sample = sample(keys).map(|key| self.order.rank(key));
-        sample.sort_unstable();
+        let sample = self.order.sampled_ranks(keys);
         let crowded =
             sample.windows(SAMPLE / 2).any(|half| half[0] >> self.shift == half[SAMPLE / 2 - 1] >> self.shift);
         sample.windows(5).min_by_key(|near| near[4] - near[0]).filter(|_| crowded).map(|near| near[2])

@@ -62,7 +62,7 @@ impl_key!(u32, u64);
 pub const SAMPLE: usize = 32;
 
 /// Steps of the golden ratio fall in with no period that the keys may have.
-pub fn sample<K: Key>(keys: &[K]) -> [K; SAMPLE] {
+fn sample<K: Key>(keys: &[K]) -> [K; SAMPLE] {
     let place = |draw: usize| (u64::from((draw as u32).wrapping_mul(0x9e37_79b9)) * keys.len() as u64) >> u32::BITS;
     std::array::from_fn(|draw| keys[place(draw) as usize])
 }
@@ -122,6 +122,13 @@ impl<K: Key> Order<K> {
             }
             Span { least, greatest }
         })
+    }
+
+    /// The ranks of a sample of the keys, ascending.
+    pub fn sampled_ranks(self, keys: &[K]) -> [K; SAMPLE] {
+        let mut ranks = sample(keys).map(|key| self.rank(key));
+        ranks.sort_unstable();
+        ranks
     }
 
     /// All ranks up to `mask`, if a sample covers most of them. That spares many keys a pass to find their span.

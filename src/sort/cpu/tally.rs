@@ -2,7 +2,7 @@
 
 use super::column::Rows;
 use super::digit::BLOCK;
-use super::keys::{Key, Order, SAMPLE, Value, sample};
+use super::keys::{Key, Order, SAMPLE, Value};
 use super::team::Team;
 use crate::runtime::{SharedSlice, share, simd};
 use fearless_simd::dispatch;
@@ -23,15 +23,10 @@ impl<K: Key> Frequent<K> {
         if size_of::<V>() > 0 || rows.len() < FEWEST_KEYS {
             return None;
         }
-        Self::of_sample(rows.order, sample(rows.keys()))
-    }
-
-    fn of_sample(order: Order<K>, sample: [K; SAMPLE]) -> Option<Self> {
-        let mut ranks = sample.map(|key| order.rank(key));
-        ranks.sort_unstable();
+        let ranks = rows.order.sampled_ranks(rows.keys());
         let (mut frequent, mut covered) = (Self { values: [K::zeroed(); MOST_VALUES], count: 0 }, 0);
         for run in ranks.chunk_by(K::eq).filter(|run| run.len() > 1).take(MOST_VALUES) {
-            frequent.values[frequent.count] = order.key(run[0]);
+            frequent.values[frequent.count] = rows.order.key(run[0]);
             frequent.count += 1;
             covered += run.len();
         }
