@@ -86,15 +86,15 @@ static void make_rulers(const scene *input, const cellfold_cells_view *result, r
 
 /* The hash is part of layout version 1. */
 static uint32_t slot_of_cell(const cellfold_grid *grid, const ruler rulers[3], const int64_t cell[3]) {
-    static const uint64_t odd[] = {0x9e3779b97f4a7c15, 0xc2b2ae3d27d4eb4f, 0x165667b19e3779f9};
+    static const uint32_t odd[] = {0x9e3779b1, 0x85ebca77, 0xc2b2ae3d};
     if (grid->layout == CELLFOLD_GRID_DENSE)
         return (uint32_t)(cell[0] + rulers[0].cells * (cell[1] + rulers[1].cells * cell[2]));
-    uint64_t sum = 0, within = 0, block_size = 1;
+    uint32_t sum = 0, within = 0, block_size = 1;
     for (uint32_t a = 0; a < grid->dimensions; a++, block_size *= 4) {
-        const int64_t rest = (cell[a] % 4 + 4) % 4;
-        sum += (uint64_t)((cell[a] - rest) / 4) * odd[a], within += (uint64_t)rest * block_size;
+        const uint64_t bits = (uint64_t)cell[a], block = (bits / 4 + (bits >> 32)) % (1 << 30);
+        sum += (uint32_t)block * odd[a], within += (uint32_t)(bits % 4) * block_size;
     }
-    const uint64_t hash = (sum ^ sum >> 32) * 0xd6e8feb86659fd93 >> 32;
+    const uint64_t hash = (uint32_t)((sum ^ sum >> 16) * 0x27d4eb2fu);
     return (uint32_t)((hash * (grid->cell_slots / block_size) >> 32) * block_size + within);
 }
 

@@ -140,6 +140,11 @@ CELLFOLD_INLINE int cellfold_grid_locate(const cellfold_grid *grid, const double
     return placed;
 }
 
+/* The number of a cell's block of four along an axis, folded into 30 bits. */
+CELLFOLD_INLINE uint32_t cellfold_block_(int64_t cell) {
+    return ((uint32_t)cell + ((uint32_t)((uint64_t)cell >> 32) << 2)) >> 2;
+}
+
 /* The slot of a cell that lies in the box, counted from 0. */
 CELLFOLD_INLINE uint32_t cellfold_grid_cell_slot(const cellfold_grid *grid, int64_t x, int64_t y, int64_t z) {
     if (grid->layout == CELLFOLD_GRID_DENSE) {
@@ -147,11 +152,10 @@ CELLFOLD_INLINE uint32_t cellfold_grid_cell_slot(const cellfold_grid *grid, int6
                (uint32_t)grid->axes[0].cells * ((uint32_t)y + (uint32_t)grid->axes[1].cells * (uint32_t)z);
     }
     uint32_t block_bits = 2 * grid->dimensions;
-    uint64_t mixed = (uint64_t)(x >> 2) * UINT64_C(0x9e3779b97f4a7c15) +
-                     (uint64_t)(y >> 2) * UINT64_C(0xc2b2ae3d27d4eb4f) +
-                     (uint64_t)(z >> 2) * UINT64_C(0x165667b19e3779f9);
-    uint64_t hash = (mixed ^ mixed >> 32) * UINT64_C(0xd6e8feb86659fd93) >> 32;
-    uint32_t block = (uint32_t)(hash * (grid->cell_slots >> block_bits) >> 32);
+    uint32_t mixed =
+        cellfold_block_(x) * 0x9e3779b1u + cellfold_block_(y) * 0x85ebca77u + cellfold_block_(z) * 0xc2b2ae3du;
+    uint32_t hash = (mixed ^ mixed >> 16) * 0x27d4eb2fu;
+    uint32_t block = (uint32_t)((uint64_t)hash * (grid->cell_slots >> block_bits) >> 32);
     return block << block_bits | (uint32_t)((x & 3) | (y & 3) << 2 | (z & 3) << 4);
 }
 

@@ -29,6 +29,12 @@ pub struct Location {
     pub outside: bool,
 }
 
+/// A cell's number in 32 bits, which are quicker to hash. It keeps its place in its block of four.
+#[inline(always)]
+fn folded(cell: i64) -> u32 {
+    (cell as u32).wrapping_add(((cell >> 32) as u32) << 2)
+}
+
 impl Axis {
     /// `cells` cells over `length`. A width of zero reaches the adjacent cells.
     pub fn divide(&mut self, cells: f64, length: f64, width: f64) {
@@ -172,19 +178,18 @@ impl Grid {
         if self.layout == CELLFOLD_GRID_DENSE {
             (x + self.axes[0].cells * (y + self.axes[1].cells * z)) as u32
         } else {
-            self.hashed_slot([x, y, z])
+            self.hashed_slot([x, y, z].map(folded))
         }
     }
 
+    /// Takes each cell's [`folded`] number.
     #[inline(always)]
-    pub(super) fn hashed_slot(&self, [x, y, z]: [i64; 3]) -> u32 {
-        let block = |cell: i64, odd: u64| ((cell >> 2) as u64).wrapping_mul(odd);
-        let mixed = block(x, 0x9e37_79b9_7f4a_7c15)
-            .wrapping_add(block(y, 0xc2b2_ae3d_27d4_eb4f))
-            .wrapping_add(block(z, 0x1656_67b1_9e37_79f9));
-        let hash = (mixed ^ mixed >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32;
-        let first = ((hash * u64::from(self.cell_slots >> self.block_bits())) >> 32) as u32;
-        first << self.block_bits() | (x & 3 | (y & 3) << 2 | (z & 3) << 4) as u32
+    pub(super) fn hashed_slot(&self, [x, y, z]: [u32; 3]) -> u32 {
+        let block = |cell: u32, odd: u32| (cell >> 2).wrapping_mul(odd);
+        let mixed = block(x, 0x9e37_79b1).wrapping_add(block(y, 0x85eb_ca77)).wrapping_add(block(z, 0xc2b2_ae3d));
+        let hash = (mixed ^ mixed >> 16).wrapping_mul(0x27d4_eb2f);
+        let first = ((u64::from(hash) * u64::from(self.cell_slots >> self.block_bits())) >> 32) as u32;
+        first << self.block_bits() | x & 3 | (y & 3) << 2 | (z & 3) << 4
     }
 
     #[inline]

@@ -169,7 +169,7 @@ impl<'a> Placer<'a> {
 
     /// As [`find_cells`](Self::find_cells), for a grid of any size.
     pub fn find_wide_cells(&mut self, batch: &Batch, cells: &mut [[i64; BATCH]; 3]) -> Result<(), (usize, [f64; 3])> {
-        let far = dispatch!(simd::level(), simd => self.find_near_wide_cells(simd, batch, cells, &mut [0; BATCH]));
+        let far = dispatch!(simd::level(), simd => self.find_near_wide_cells(simd, batch, cells));
         self.find_far_cells(batch, far, |at, cell| [cells[0][at], cells[1][at], cells[2][at]] = cell)
     }
 
@@ -297,37 +297,41 @@ impl<'a> Placer<'a> {
     }
 
     #[inline(always)]
-    fn find_near_wide_cells<S: Simd>(
-        &mut self,
-        simd: S,
-        batch: &Batch,
-        cells: &mut [[i64; BATCH]; 3],
-        outside: &mut [u64; BATCH],
-    ) -> FarGroups {
+    fn find_near_wide_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[i64; BATCH]; 3]) -> FarGroups {
         simd::align_spills();
-        let (mut far, mut images, none) = (FarGroups(0), S::u64s::splat(simd, 0), S::u64s::splat(simd, 0));
+        let mut far = FarGroups(0);
         for at in (0..batch.padded).step_by(S::f64s::LEN) {
             let found = self.locate(simd, batch.lanes(simd, at));
             for (column, cell) in cells.iter_mut().zip(found.cell) {
-                let whole: S::i64s = ((cell + TO_BITS).to_bits() - TO_BITS.to_bits()).bitcast();
-                whole.store_slice(&mut column[at..][..S::f64s::LEN]);
+                whole::<S>(cell).bitcast::<S::i64s>().store_slice(&mut column[at..][..S::f64s::LEN]);
             }
-            found.outside.select(none + 1, none).store_slice(&mut outside[at..][..S::f64s::LEN]);
-            images |= found.image_bits();
             far.note(at, found.near.any_false());
         }
-        self.any_image |= images.reduce_max() != 0;
         far
     }
 
     #[inline(always)]
     fn place_hashed<S: Simd>(&mut self, simd: S, batch: &Batch, slots: &mut [u32]) -> FarGroups {
-        let (mut cells, mut outside, grid) = ([[0; BATCH]; 3], [0; BATCH], *self.grid);
-        let far = self.find_near_wide_cells(simd, batch, &mut cells, &mut outside);
+        simd::align_spills();
+        let (mut far, none, grid) = (FarGroups(0), S::u64s::splat(simd, 0), *self.grid);
+        let (mut cells, mut images) = ([[0; BATCH]; 3], none);
+        // Until it is hashed, a slot says whether its point is outside.
+        for (at, slots) in (0..BATCH).step_by(S::u32s::LEN).zip(slots.chunks_exact_mut(S::u32s::LEN)) {
+            let first = self.locate(simd, batch.lanes(simd, at));
+            let second = self.locate(simd, batch.lanes(simd, at + S::f64s::LEN));
+            for (axis, column) in cells.iter_mut().enumerate() {
+                let both = folded::<S>(first.cell[axis]).narrow(folded::<S>(second.cell[axis]));
+                both.store_slice(&mut column[at..][..S::u32s::LEN]);
+            }
+            first.outside.select(none + 1, none).narrow(second.outside.select(none + 1, none)).store_slice(slots);
+            images |= first.image_bits() | second.image_bits();
+            far.note(at, (first.near & second.near).any_false());
+        }
         for (at, slot) in (0..BATCH).zip(slots) {
             let hashed = grid.hashed_slot([cells[0][at], cells[1][at], cells[2][at]]);
-            *slot = if outside[at] == 0 { hashed } else { grid.slot_count.wrapping_sub(1) };
+            *slot = if *slot == 0 { hashed } else { grid.slot_count.wrapping_sub(1) };
         }
+        self.any_image |= images.reduce_max() != 0;
         far
     }
 
@@ -405,6 +409,18 @@ impl<'a> Placer<'a> {
     fn row_and_plane(&self) -> [f64; 2] {
         [self.limits[0].cells, self.limits[0].cells * self.limits[1].cells]
     }
+}
+
+/// Whole numbers, in two's complement.
+#[inline(always)]
+fn whole<S: Simd>(cell: S::f64s) -> S::u64s {
+    (cell + TO_BITS).to_bits() - TO_BITS.to_bits()
+}
+
+/// The low word of each lane is what `grid::folded` gives.
+#[inline(always)]
+fn folded<S: Simd>(cell: S::f64s) -> S::u64s {
+    whole::<S>(cell) + (whole::<S>(cell) >> 32 << 2)
 }
 
 /// The slot is the low word of each lane. Nothing here rounds, so it does not matter whether `mul_add` is fused.
