@@ -94,7 +94,8 @@ static uint32_t slot_of_cell(const cellfold_grid *grid, const ruler rulers[3], c
         const uint64_t bits = (uint64_t)cell[a], block = (bits / 4 + (bits >> 32)) % (1 << 30);
         sum += (uint32_t)block * odd[a], within += (uint32_t)(bits % 4) * block_size;
     }
-    const uint64_t hash = (uint32_t)((sum ^ sum >> 16) * 0x27d4eb2fu);
+    sum = (sum ^ sum >> 16) * 0x27d4eb2f;
+    const uint64_t hash = (uint32_t)((sum ^ sum >> 15) * 0x165667b1);
     return (uint32_t)((hash * (grid->cell_slots / block_size) >> 32) * block_size + within);
 }
 

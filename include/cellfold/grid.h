@@ -154,7 +154,8 @@ CELLFOLD_INLINE uint32_t cellfold_grid_cell_slot(const cellfold_grid *grid, int6
     uint32_t block_bits = 2 * grid->dimensions;
     uint32_t mixed =
         cellfold_block_(x) * 0x9e3779b1u + cellfold_block_(y) * 0x85ebca77u + cellfold_block_(z) * 0xc2b2ae3du;
-    uint32_t hash = (mixed ^ mixed >> 16) * 0x27d4eb2fu;
+    mixed = (mixed ^ mixed >> 16) * 0x27d4eb2fu;
+    uint32_t hash = (mixed ^ mixed >> 15) * 0x165667b1u;
     uint32_t block = (uint32_t)((uint64_t)hash * (grid->cell_slots >> block_bits) >> 32);
     return block << block_bits | (uint32_t)((x & 3) | (y & 3) << 2 | (z & 3) << 4);
 }

@@ -187,7 +187,9 @@ impl Grid {
     pub(super) fn hashed_slot(&self, [x, y, z]: [u32; 3]) -> u32 {
         let block = |cell: u32, odd: u32| (cell >> 2).wrapping_mul(odd);
         let mixed = block(x, 0x9e37_79b1).wrapping_add(block(y, 0x85eb_ca77)).wrapping_add(block(z, 0xc2b2_ae3d));
-        let hash = (mixed ^ mixed >> 16).wrapping_mul(0x27d4_eb2f);
+        // One round leaves some lattices crowded.
+        let mixed = (mixed ^ mixed >> 16).wrapping_mul(0x27d4_eb2f);
+        let hash = (mixed ^ mixed >> 15).wrapping_mul(0x1656_67b1);
         let first = ((u64::from(hash) * u64::from(self.cell_slots >> self.block_bits())) >> 32) as u32;
         first << self.block_bits() | x & 3 | (y & 3) << 2 | (z & 3) << 4
     }
