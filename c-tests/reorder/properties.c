@@ -133,3 +133,36 @@ TEST(reorder_random_calls) {
     for (uint64_t seed = 1000; seed < 1010 && !quick_run(); seed++) check_random_call(context, reorderer, seed, 400000);
     cellfold_reorderer_destroy(reorderer);
 }
+
+/* The CPU writes these past the cache, in lines that need not begin with a row. */
+TEST(reorder_large_arrays_by_a_nearby_order) {
+    const uint32_t sizes[] = {1, 2, 4, 8, 12, 16, 24}, count = quick_run() ? 1280 : 409600;
+    cellfold_reorderer *reorderer;
+    CHECK_OK(cellfold_reorderer_create(context, &reorderer));
+    for (uint32_t turn = 0; turn < 4; turn++) {
+        const size_t mark = begin_scope();
+        uint32_t *picks = host_memory(4 * count);
+        uint64_t random = turn;
+        for (uint32_t i = 0; i < count; i++) picks[i] = ((i ^ mix(i / 256) % 256) + turn / 2 * count / 3) % count;
+        const cellfold_order order = {
+            .size = sizeof order, .entry_bytes = 4, .count = count, .entries = to_context(context, picks, 4 * count)};
+        cellfold_array arrays[7];
+        block targets[7];
+        for (int a = 0; a < 7; a++) {
+            block from = new_block(&random, 1, sizes[a] * count, 1), *to = &targets[a];
+            *to = new_block(&random, 1, sizes[a] * count, 1);
+            arrays[a] = (cellfold_array){sizeof *arrays, sizes[a], upload(context, &from), upload(context, to), 0, 0};
+            if (turn % 2)
+                memcpy(row(to, 0), row(&from, 0), sizes[a] * count),
+                    arrays[a].from = arrays[a].to = upload(context, to);
+            for (size_t i = 0; i < count; i++)
+                memcpy(row(to, 0) + i * sizes[a], row(&from, 0) + picks[i] * sizes[a], sizes[a]);
+        }
+        describe_case("turn %u", turn);
+        CHECK_OK(cellfold_reorderer_apply(reorderer, &order, arrays, 7, NULL, 0));
+        for (const block *b = targets; b < targets + 7; b++)
+            CHECK_BYTES(to_host(context, b->memory, b->bytes), b->wanted, b->bytes);
+        end_scope(mark);
+    }
+    cellfold_reorderer_destroy(reorderer);
+}

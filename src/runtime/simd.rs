@@ -57,26 +57,71 @@ pub fn prefetch_for_write<T>(address: *const T) {
 /// # Safety
 /// As for [`std::ptr::copy_nonoverlapping`].
 pub unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
-    const LINE: usize = 64;
     const LEAST_BYTES: usize = 16 << 10;
-    let head =
-        if cfg!(target_arch = "x86_64") && bytes >= LEAST_BYTES { to.addr().wrapping_neg() % LINE } else { bytes };
+    let head = if CAN_STREAM && bytes >= LEAST_BYTES { to.addr().wrapping_neg() % LINE } else { bytes };
     let tail = bytes - (bytes - head) % LINE;
-    // SAFETY: the caller's promise. The lines between head and tail are aligned, and the fence publishes them.
+    // SAFETY: the caller's promise. The lines between head and tail are aligned.
     unsafe {
         std::ptr::copy_nonoverlapping(from, to, head);
+        for line in (head..tail).step_by(LINE) {
+            prefetch(from.wrapping_add(line + 32 * LINE));
+            stream_line(from.add(line), to.add(line));
+        }
+        finish_streaming();
+        std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
+    }
+}
+
+/// One store where the compiler would take four.
+///
+/// # Safety
+/// As for [`std::ptr::write_unaligned`].
+#[inline(always)]
+pub unsafe fn store_words(to: *mut u8, words: [u32; 4]) {
+    // SAFETY: the caller's promise.
+    unsafe {
         #[cfg(target_arch = "x86_64")]
         {
-            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-            for line in (head..tail).step_by(LINE) {
-                prefetch(from.wrapping_add(line + 32 * LINE));
-                for at in [0, 16, 32, 48].map(|within| line + within) {
-                    _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-                }
-            }
-            _mm_sfence();
+            let [first, second, third, fourth] = words.map(u32::cast_signed);
+            std::arch::x86_64::_mm_storeu_si128(
+                to.cast(),
+                std::arch::x86_64::_mm_setr_epi32(first, second, third, fourth),
+            );
         }
-        std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
+        #[cfg(not(target_arch = "x86_64"))]
+        to.cast::<[u32; 4]>().write_unaligned(words);
+    }
+}
+
+pub const LINE: usize = 64;
+/// Whether [`stream_line`] is more than a copy.
+pub const CAN_STREAM: bool = cfg!(target_arch = "x86_64");
+
+/// Writes a cache line without reading it first.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`] of a line, at which `to` begins. The thread calls [`finish_streaming`]
+/// before anything else touches those bytes.
+#[inline(always)]
+pub unsafe fn stream_line(from: *const u8, to: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        for at in [0, 16, 32, 48] {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+            _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        std::ptr::copy_nonoverlapping(from, to, LINE);
+    }
+}
+
+#[inline(always)]
+pub fn finish_streaming() {
+    // SAFETY: a fence, which every x86-64 has.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
     }
 }
 

@@ -67,12 +67,14 @@ impl<'a, E: Unsigned> Checked<'a, E> {
         // SAFETY: an atomic byte has a byte's layout, and the borrow is exclusive.
         let shared = unsafe { &*(std::ptr::from_mut(marks) as *const [AtomicU8]) };
         executor.run_in_parts(self.entries.len(), GRAIN, |range| {
-            self.entries[range].iter().for_each(|&entry| shared[self.pick(entry)].store(1, Relaxed));
+            // SAFETY: the entries are in range. The compiler does not unroll a loop that checks bounds.
+            let mark = |&entry: &E| unsafe { shared.get_unchecked(self.pick(entry)) }.store(1, Relaxed);
+            self.entries[range].iter().for_each(mark);
         });
         let marked = AtomicUsize::new(0);
         executor.run_in_parts(marks.len(), GRAIN, |range| {
-            let sum = |chunk: &[u8]| usize::from(chunk.iter().fold(0_u16, |sum, &mark| sum + u16::from(mark)));
-            marked.fetch_add(marks[range].chunks(1 << 15).map(sum).sum(), Relaxed);
+            let sum = |chunk: &[u8]| usize::from(chunk.iter().sum::<u8>());
+            marked.fetch_add(marks[range].chunks(128).map(sum).sum(), Relaxed);
         });
         if marked.into_inner() == self.entries.len() {
             return Ok(());

@@ -3,15 +3,20 @@
 use super::{Checked, GRAIN, Unsigned};
 use crate::reorder::{Array, Request, Rows};
 use crate::runtime::Executor;
-use crate::runtime::simd::{copy_past_cache, prefetch};
+use crate::runtime::simd::{CAN_STREAM, LINE, copy_past_cache, finish_streaming, prefetch, store_words, stream_line};
+use std::array::from_fn;
 use std::ops::Range;
 use std::ptr::copy_nonoverlapping;
 
 /// How many elements ahead the picked row is asked for.
 const AHEAD: usize = 48;
+const AT_ONCE: usize = 8;
 const FAR_AHEAD: usize = 512;
 /// Rows that lie within this many bytes stay in the second-level cache.
 const CACHED_BYTES: usize = 1 << 20;
+/// A call that writes more than this would only fill the cache with lines that it first had to read.
+const STREAMED_FROM: usize = 8 << 20;
+const WIDEST_PACKED: usize = 24;
 
 /// The entries that stay in that cache while several arrays use them.
 const STRETCH: usize = 1 << 15;
@@ -22,6 +27,8 @@ enum Asking {
     None,
     /// One in a few, where most rows share a cache line with others that move at about the same time.
     Some,
+    /// As `Some`, and the rows are written past the cache.
+    Streaming,
     Each,
 }
 
@@ -107,17 +114,79 @@ impl<E: Unsigned, const INVERSE: bool> Route for Through<'_, E, INVERSE> {
     }
 }
 
+/// Gathers the packed rows of [`AT_ONCE`] places from `first` on, to `to`.
+///
+/// # Safety
+/// As for [`copy_as`], and `to` has room for them.
+#[inline(always)]
+unsafe fn gather_group<T: Element>(route: impl Route, from: Rows, first: usize, to: *mut u8) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let source = |step: usize| T::at(from, route.rows(first + step).0);
+        if T::PACKED != Some(4) {
+            return (0..AT_ONCE)
+                .for_each(|step| T::copy(source(step), T::at(Rows { first: to, ..from }, step), from.bytes));
+        }
+        // Stores are the limit for rows this small.
+        for step in (0..AT_ONCE).step_by(4) {
+            store_words(to.add(4 * step), from_fn(|word| source(step + word).cast::<u32>().read_unaligned()));
+        }
+    }
+}
+
+/// Gathers packed rows into a few cache lines at a time, and writes those whole. Gives the first row that is left.
+///
+/// # Safety
+/// As for [`copy_as`].
+#[inline(always)]
+unsafe fn stream_rows<T: Element, R: Route>(route: R, Array { from, to }: Array, range: Range<usize>) -> usize {
+    let Some(bytes) = T::PACKED.filter(|_| !R::SCATTERS && range.len() > LINE + FAR_AHEAD) else { return range.start };
+    let (head, mut gathered) = (T::at(to, range.start).addr().wrapping_neg() % LINE, [0; (LINE + 1) * WIDEST_PACKED]);
+    let (mut first, gathered) = (range.start + head / bytes, gathered.as_mut_ptr());
+    // SAFETY: the caller's promise. `LINE` rows are whole lines, which begin `head % bytes` into the first row.
+    unsafe {
+        let source = |place| T::at(from, route.rows(place).0);
+        let copy = |place, target| T::copy(source(place), target, bytes);
+        (range.start..first).for_each(|place| copy(place, T::at(to, place)));
+        std::ptr::copy_nonoverlapping(source(first), T::at(to, first), head % bytes);
+        while first + LINE + FAR_AHEAD < range.end {
+            let (coming, own) = (source(first + FAR_AHEAD), T::at(from, first + FAR_AHEAD));
+            let near = coming.addr().abs_diff(own.addr()) < FAR_AHEAD * bytes;
+            for line in 0..bytes {
+                prefetch(if near {
+                    own.wrapping_add(line * LINE)
+                } else {
+                    source(first + FAR_AHEAD + line * LINE / bytes)
+                });
+            }
+            for row in (0..LINE).step_by(AT_ONCE) {
+                gather_group::<T>(route, from, first + row, gathered.add(row * bytes));
+            }
+            copy(first + LINE, gathered.add(LINE * bytes));
+            for at in (0..bytes).map(|line| head % bytes + line * LINE) {
+                stream_line(gathered.add(at), T::at(to, first).add(at));
+            }
+            first += LINE;
+        }
+    }
+    finish_streaming();
+    first
+}
+
 /// # Safety
 /// The route's rows for `range` are in the arrays, which are apart and suit `T`, and no other task writes them.
 #[inline(never)]
 unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, range: Range<usize>, asking: Asking) {
-    const AT_ONCE: usize = 8;
     let mut first = range.start;
     // SAFETY: the caller's promise.
     unsafe {
         let copy = |place: usize| {
             let (source, target) = route.rows(place);
             T::copy(T::at(from, source), T::at(to, target), from.bytes);
+        };
+        let copy_group = |first: usize| match T::PACKED {
+            Some(_) if !R::SCATTERS => gather_group::<T>(route, from, first, T::at(to, first)),
+            _ => (0..AT_ONCE).for_each(|step| copy(first + step)),
         };
         let ask_for = |place: usize, picked: bool| {
             let (source, target) = route.rows(place);
@@ -132,14 +201,17 @@ unsafe fn copy_as<T: Element, R: Route>(route: R, Array { from, to }: Array, ran
             copy(first);
             first += 1;
         }
-        while asking == Asking::Some && first + FAR_AHEAD < range.end {
+        if asking == Asking::Streaming {
+            first = stream_rows::<T, R>(route, Array { from, to }, range.clone());
+        }
+        while asking != Asking::None && first + FAR_AHEAD < range.end {
             ask_for(first + FAR_AHEAD, true);
             ask_for(first + FAR_AHEAD, false);
-            (0..AT_ONCE).for_each(|step| copy(first + step));
+            copy_group(first);
             first += AT_ONCE;
         }
         while first + AT_ONCE <= range.end {
-            (0..AT_ONCE).for_each(|step| copy(first + step));
+            copy_group(first);
             first += AT_ONCE;
         }
         (first..range.end).for_each(copy);
@@ -176,7 +248,7 @@ fn usual_jump<E: Unsigned>(entries: &[E]) -> usize {
     if entries.len() < 4 * SAMPLES * SAMPLES {
         return 0;
     }
-    let mut jumps: [u64; SAMPLES] = std::array::from_fn(|sample| {
+    let mut jumps: [u64; SAMPLES] = from_fn(|sample| {
         let at = sample * (entries.len() / SAMPLES) + sample;
         entries[at].into().abs_diff(entries[at + 1].into())
     });
@@ -218,10 +290,13 @@ pub unsafe fn copy_picked<E: Unsigned>(array: Array, entries: &[E], inverse: boo
 /// The request is checked, `scratch` has the room that it asks for, and entries are distinct where it needs that.
 pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, order: Checked<E>, scratch: *mut u8) {
     let (count, inverse, jump) = (order.entries.len(), request.order.inverse, usual_jump(order.entries));
-    let copy = |array: Array, range: Range<usize>| {
+    let separate = || request.arrays.iter().filter(|array| !array.in_place());
+    let streams = |row_bytes: usize| CAN_STREAM && count * row_bytes > STREAMED_FROM;
+    let copy = |array: Array, range: Range<usize>, streams: bool| {
         let stride = if inverse { array.to } else { array.from }.stride.unsigned_abs();
         // Random entries differ by about a quarter of their range.
         let asking = match request.order.source_count * stride > CACHED_BYTES {
+            true if streams && 4 * jump * stride <= CACHED_BYTES && stride <= WIDEST_PACKED => Asking::Streaming,
             true if stride > 12 || 4 * jump * stride > CACHED_BYTES => Asking::Each,
             true => Asking::Some,
             false => Asking::None,
@@ -234,20 +309,25 @@ pub unsafe fn move_arrays<E: Unsigned>(executor: &Executor, request: &Request, o
             }
         }
     };
+    let all_stream = streams(separate().map(|array| array.to.bytes).sum());
     executor.run_in_parts(count, GRAIN, |range| {
         // An order that moves elements a short way leaves the cache room, so the arrays share one read of it.
         let stretch = if jump < STRETCH / 16 { STRETCH } else { count.max(1) };
         for first in range.clone().step_by(stretch) {
             let part = first..range.end.min(first + stretch);
-            request.arrays.iter().filter(|array| !array.in_place()).for_each(|&array| copy(array, part.clone()));
+            separate().for_each(|&array| copy(array, part.clone(), all_stream));
         }
     });
     for &Array { from, to } in request.arrays.iter().filter(|array| array.in_place() && count > 0) {
         let held = Rows::new(scratch, 0, from.bytes);
-        executor.run_in_parts(count, GRAIN, |range| copy(Array { from, to: held }, range));
+        executor.run_in_parts(count, GRAIN, |range| copy(Array { from, to: held }, range, streams(from.bytes)));
         // SAFETY: as above.
         executor.run_in_parts(count, GRAIN, |range| unsafe {
-            copy_straight(Array { from: held.skip(range.start), to: to.skip(range.start) }, range.len(), false);
+            copy_straight(
+                Array { from: held.skip(range.start), to: to.skip(range.start) },
+                range.len(),
+                streams(from.bytes),
+            );
         });
     }
 }
