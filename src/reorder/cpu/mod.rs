@@ -67,9 +67,15 @@ impl<'a, E: Unsigned> Checked<'a, E> {
         // SAFETY: an atomic byte has a byte's layout, and the borrow is exclusive.
         let shared = unsafe { &*(std::ptr::from_mut(marks) as *const [AtomicU8]) };
         executor.run_in_parts(self.entries.len(), GRAIN, |range| {
-            // SAFETY: the entries are in range. The compiler does not unroll a loop that checks bounds.
-            let mark = |&entry: &E| unsafe { shared.get_unchecked(self.pick(entry)) }.store(1, Relaxed);
-            self.entries[range].iter().for_each(mark);
+            // Copies, which no store can change, so that the loop need not read them again.
+            let (order, marks, (groups, rest)) = (self, shared, self.entries[range].as_chunks::<8>());
+            // SAFETY: the entries are in range.
+            let mark = move |entry: E| unsafe { marks.get_unchecked(order.pick(entry)) }.store(1, Relaxed);
+            for group in groups {
+                simd::prefetch(group.as_ptr().wrapping_add(512));
+                (*group).into_iter().for_each(mark);
+            }
+            rest.iter().copied().for_each(mark);
         });
         let marked = AtomicUsize::new(0);
         executor.run_in_parts(marks.len(), GRAIN, |range| {
