@@ -44,9 +44,19 @@ impl Bounds {
     #[inline(always)]
     fn of_range<S: Simd, T: Real>(simd: S, points: &Points, range: Range<usize>, normals: &[[f64; 3]; 3]) -> Self {
         let cartesian = are_cartesian(normals);
-        if let Some(triples) = (cartesian && T::SCALAR == Scalar::F32).then(|| points.triples(range.clone())).flatten()
-        {
-            return Self::of_triples(simd, triples);
+        if cartesian && T::SCALAR == Scalar::F32 && range.len() > 1 {
+            let found = Self::of_tuples::<S, 3>(simd, points, range.clone())
+                .or_else(
+                    #[inline(always)]
+                    || Self::of_tuples::<S, 4>(simd, points, range.clone()),
+                )
+                .or_else(
+                    #[inline(always)]
+                    || Self::of_tuples::<S, 2>(simd, points, range.clone()),
+                );
+            if let Some(found) = found {
+                return found;
+            }
         }
         let mut batch = Batch::default();
         let mut low = [S::f64s::splat(simd, f64::INFINITY); 3];
@@ -66,13 +76,16 @@ impl Bounds {
         Self { low: low.map(|lanes| lanes.reduce_min()), high: high.map(|lanes| lanes.reduce_max()) }
     }
 
-    /// Three vectors hold whole points, so each of their lanes keeps to one axis.
+    /// For points of `N` floats each. Three vectors hold whole points, so each of their lanes keeps to one axis.
     #[inline(always)]
-    fn of_triples<S: Simd>(simd: S, triples: &[[f32; 3]]) -> Self {
+    fn of_tuples<S: Simd, const N: usize>(simd: S, points: &Points, range: Range<usize>) -> Option<Self> {
+        // The last point's tuple may reach past the array.
+        let tuples = (N >= points.dimensions()).then(|| points.tuples::<f32, N>(range.start..range.end - 1))??;
         let (lanes, mut all) = (S::f32s::LEN, Self::EMPTY);
+        all.include(points.get::<f32>(range.end - 1).map(f64::from));
         let mut low = [S::f32s::splat(simd, f32::INFINITY); 3];
         let mut high = [S::f32s::splat(simd, f32::NEG_INFINITY); 3];
-        let mut groups = triples.as_flattened().chunks_exact(3 * lanes);
+        let mut groups = tuples.as_flattened().chunks_exact(3 * lanes);
         for group in &mut groups {
             for vector in 0..3 {
                 simd::prefetch(group.as_ptr().wrapping_add(3 * AHEAD + vector * lanes));
@@ -82,14 +95,16 @@ impl Bounds {
             }
         }
         let mut include = |at: usize, low: f32, high: f32| {
-            all.low[at % 3] = all.low[at % 3].min(low.into());
-            all.high[at % 3] = all.high[at % 3].max(high.into());
+            if at % N < points.dimensions() {
+                all.low[at % N] = all.low[at % N].min(low.into());
+                all.high[at % N] = all.high[at % N].max(high.into());
+            }
         };
         for at in 0..3 * lanes {
             include(at, low[at / lanes].as_slice()[at % lanes], high[at / lanes].as_slice()[at % lanes]);
         }
         groups.remainder().iter().enumerate().for_each(|(at, &given)| include(at, given, given));
-        all
+        Some(all)
     }
 
     /// Passes over a NaN, as [`join`](Self::join) does, in fewer instructions.

@@ -6,7 +6,7 @@
 use super::batch::{BATCH, Batch, LANES, are_cartesian, dot_lanes};
 use super::estimate::{Doubts, Estimator};
 use super::grid::MAX_IMAGE;
-use super::layout::CELLFOLD_GRID_DENSE;
+use super::layout::{CELLFOLD_GRID_DENSE, cellfold_grid_axis as Axis};
 use super::{Grid, Location, Points, Real};
 use crate::runtime::simd;
 use fearless_simd::{dispatch, prelude::*};
@@ -154,12 +154,10 @@ impl<'a> Placer<'a> {
 
     /// As [`place`](Self::place), but writes each point's cell along each axis, of which there are at most 2^32.
     pub fn find_cells(&mut self, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> Result<(), (usize, [f64; 3])> {
-        if self.wary_batches > 0 {
-            self.wary_batches -= 1;
-        } else if self.cartesian && dispatch!(simd::level(), simd => self.find_interior_cells(simd, batch, cells)) {
+        if self
+            .try_unless_wary(|placer| dispatch!(simd::level(), simd => placer.find_interior_cells(simd, batch, cells)))
+        {
             return Ok(());
-        } else {
-            self.wary_batches = WARY_BATCHES;
         }
         let far = dispatch!(simd::level(), simd => self.find_near_cells(simd, batch, cells));
         self.find_far_cells(batch, far, |at, cell| {
@@ -185,21 +183,32 @@ impl<'a> Placer<'a> {
         Ok(())
     }
 
-    /// As [`place_interior`](Self::place_interior), for Cartesian axes.
+    /// As [`place_interior`](Self::place_interior), for Cartesian axes. Along one without bounds, the cells are folded.
     #[inline(always)]
     fn find_interior_cells<S: Simd>(&self, simd: S, batch: &Batch, cells: &mut [[u32; BATCH]; 3]) -> bool {
+        if !self.cartesian {
+            return false;
+        }
         let (lanes, mut inside) = (S::f64s::LEN, true);
         for (stream, ((column, cells), &axis)) in batch.columns.iter().zip(cells).zip(&self.grid.axes).enumerate() {
             let mut highest = S::u32s::splat(simd, 0);
             let vectors = column[..batch.padded].chunks_exact(2 * lanes).zip(cells.chunks_exact_mut(2 * lanes));
             for (vector, (given, cells)) in vectors.enumerate() {
                 (0..lanes.div_ceil(4)).for_each(|eight| batch.prefetch_stream(stream, 2 * lanes * vector + 8 * eight));
-                let first = ((S::f64s::from_slice(simd, &given[..lanes]) - axis.offset) * axis.scale[0]).floor();
-                let second = ((S::f64s::from_slice(simd, &given[lanes..]) - axis.offset) * axis.scale[0]).floor();
+                let first = S::f64s::from_slice(simd, &given[..lanes]) - axis.offset;
+                let second = S::f64s::from_slice(simd, &given[lanes..]) - axis.offset;
+                if axis.cells == 0 {
+                    let (first, second) = (cell_at(simd, &axis, first), cell_at(simd, &axis, second));
+                    highest = highest.max(first.abs().bitcast::<S::u32s>().max(second.abs().bitcast::<S::u32s>()));
+                    folded::<S>(first).narrow(folded::<S>(second)).store_slice(cells);
+                    continue;
+                }
+                let (first, second) = ((first * axis.scale[0]).floor(), (second * axis.scale[0]).floor());
                 highest = highest.max(first.bitcast::<S::u32s>().max(second.bitcast::<S::u32s>()));
                 (first + TO_BITS).to_bits().narrow((second + TO_BITS).to_bits()).store_slice(cells);
             }
-            inside &= highest.bitcast::<S::u64s>().reduce_max() >> 32 < (axis.cells as f64).to_bits() >> 32;
+            let end = if axis.cells == 0 { MAX_CELL } else { (axis.cells as f64).min(2_f64.powi(32)) };
+            inside &= highest.bitcast::<S::u64s>().reduce_max() >> 32 < end.to_bits() >> 32;
         }
         inside
     }
@@ -235,17 +244,23 @@ impl<'a> Placer<'a> {
         }
     }
 
-    fn try_interior(&mut self, batch: &Batch, slots: &mut [u32]) -> bool {
+    /// `attempt` says whether the batch lay within the cells.
+    #[inline(always)]
+    fn try_unless_wary(&mut self, attempt: impl FnOnce(&Self) -> bool) -> bool {
         if self.wary_batches > 0 {
             self.wary_batches -= 1;
             return false;
         }
-        let inside = match self.cartesian {
-            true => dispatch!(simd::level(), simd => self.place_interior::<_, true>(simd, batch, slots)),
-            false => dispatch!(simd::level(), simd => self.place_interior::<_, false>(simd, batch, slots)),
-        };
+        let inside = attempt(self);
         self.wary_batches = if inside { 0 } else { WARY_BATCHES };
         inside
+    }
+
+    fn try_interior(&mut self, batch: &Batch, slots: &mut [u32]) -> bool {
+        self.try_unless_wary(|placer| match placer.cartesian {
+            true => dispatch!(simd::level(), simd => placer.place_interior::<_, true>(simd, batch, slots)),
+            false => dispatch!(simd::level(), simd => placer.place_interior::<_, false>(simd, batch, slots)),
+        })
     }
 
     /// Places points as if all lay within the cells, and says whether they surely do.
@@ -315,6 +330,15 @@ impl<'a> Placer<'a> {
         simd::align_spills();
         let (mut far, none, grid) = (FarGroups(0), S::u64s::splat(simd, 0), *self.grid);
         let (mut cells, mut images) = ([[0; BATCH]; 3], none);
+        if self.try_unless_wary(
+            #[inline(always)]
+            |placer| placer.find_interior_cells(simd, batch, &mut cells),
+        ) {
+            for (at, slot) in (0..BATCH).zip(slots) {
+                *slot = grid.hashed_slot([cells[0][at], cells[1][at], cells[2][at]]);
+            }
+            return far;
+        }
         // Until it is hashed, a slot says whether its point is outside.
         for (at, slots) in (0..BATCH).step_by(S::u32s::LEN).zip(slots.chunks_exact_mut(S::u32s::LEN)) {
             let first = self.locate(simd, batch.lanes(simd, at));
@@ -391,9 +415,7 @@ impl<'a> Placer<'a> {
     fn locate_along<S: Simd, const AXIS: usize>(&self, simd: S, lanes: [S::f64s; 3], found: &mut Locations<S>) {
         let (axis, limits) = (&self.grid.axes[AXIS], &self.limits[AXIS]);
         let depth = if self.cartesian { lanes[AXIS] } else { dot_lanes::<S>(axis.normal, lanes) } - axis.offset;
-        let below = depth.simd_lt(0.0);
-        let cell =
-            (depth * below.select(S::f64s::splat(simd, axis.scale[1]), S::f64s::splat(simd, axis.scale[0]))).floor();
+        let (below, cell) = (depth.simd_lt(0.0), cell_at(simd, axis, depth));
         found.near &= cell.abs().simd_lt(limits.farthest);
         found.cell[AXIS] = if axis.periodic == 1 {
             found.image[AXIS] = ((cell + 0.5) * limits.per_cell).floor();
@@ -409,6 +431,13 @@ impl<'a> Placer<'a> {
     fn row_and_plane(&self) -> [f64; 2] {
         [self.limits[0].cells, self.limits[0].cells * self.limits[1].cells]
     }
+}
+
+/// Before it is wrapped or clamped.
+#[inline(always)]
+fn cell_at<S: Simd>(simd: S, axis: &Axis, depth: S::f64s) -> S::f64s {
+    let [above, below] = axis.scale;
+    (depth * depth.simd_lt(0.0).select(S::f64s::splat(simd, below), S::f64s::splat(simd, above))).floor()
 }
 
 /// Whole numbers, in two's complement.
