@@ -63,7 +63,19 @@ impl Blocks {
         node_bytes: usize,
         given: impl ExactSizeIterator<Item = (*mut u8, u64)>,
     ) -> Result<Self> {
-        let [mut in_order, mut by_address] = [Vec::new(), Vec::new()];
+        Self::reusing(None, name, node_bytes, given)
+    }
+
+    /// As [`new`](Self::new), in the memory of `old`, which spares a large table its page faults.
+    pub fn reusing(
+        old: Option<Self>,
+        name: impl Name,
+        node_bytes: usize,
+        given: impl ExactSizeIterator<Item = (*mut u8, u64)>,
+    ) -> Result<Self> {
+        let [mut in_order, mut by_address] = old.map(|old| [old.in_order, old.by_address]).unwrap_or_default();
+        in_order.clear();
+        by_address.clear();
         let room = in_order.try_reserve_exact(given.len()).and(by_address.try_reserve_exact(given.len()));
         room.map_err(|_| error!(OutOfMemory, "no memory for a table of {} {name}; use fewer", given.len()))?;
         let (divisor, mut total) = (ExactDivisor::new(node_bytes as u64), 0);
@@ -88,6 +100,10 @@ impl Blocks {
 
     pub fn node_bytes(&self) -> usize {
         self.node_bytes
+    }
+
+    pub fn bytes(&self) -> usize {
+        (self.in_order.capacity() + self.by_address.capacity()) * size_of::<Block>()
     }
 
     pub fn in_order(&self) -> &[Block] {

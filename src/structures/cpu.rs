@@ -225,6 +225,8 @@ impl Reader for Hashed<'_> {
 
     #[inline(always)]
     fn expect(&self, pointer: usize) {
-        self.table.prefetch(pointer.wrapping_sub(self.target));
+        if self.recent[self.recent_place(pointer)][0] != pointer {
+            self.table.prefetch(pointer.wrapping_sub(self.target));
+        }
     }
 }

@@ -59,8 +59,8 @@ pub struct Structure {
     context: Arc<Context>,
     layout: NodeLayout,
     mirror: Option<Mirror>,
-    /// The nodes of the last call that found any.
-    last_count: usize,
+    /// The table of the result before, until a call takes its memory.
+    last_blocks: Option<Blocks>,
     /// The copy, or the arrays that the caller did not bring.
     output: Buffer<u8>,
     scratch: Buffer<u8>,
@@ -84,7 +84,7 @@ impl Structure {
             context: Arc::clone(context),
             layout,
             mirror: None,
-            last_count: 0,
+            last_blocks: None,
             output,
             scratch,
             staging,
@@ -98,7 +98,7 @@ impl Structure {
 
     /// Forgets the result, so that nothing stale can be written back.
     pub fn clear(&mut self) {
-        self.mirror = None;
+        self.last_blocks = self.mirror.take().map(|mirror| mirror.nodes.blocks);
     }
 
     /// # Safety
@@ -202,6 +202,7 @@ impl Structure {
 
     pub fn bytes_held(&self) -> usize {
         let tables = self.mirror.as_ref().map_or(0, |mirror| mirror.nodes.bytes());
+        let tables = tables + self.last_blocks.as_ref().map_or(0, Blocks::bytes);
         self.output.bytes() + self.scratch.bytes() + self.staging.bytes() + self.translator.bytes() + tables
     }
 
@@ -210,10 +211,11 @@ impl Structure {
     unsafe fn begin(&mut self, source: Source) -> Result<(NodeSet, Numbering)> {
         self.refuse_capture()?;
         let (&NodeLayout { node_bytes, index_base, .. }, on_host) = (&self.layout, self.context.device().is_none());
+        let last = self.last_blocks.take();
         let nodes = match source {
             Source::Blocks(blocks) => NodeSet::declared(blocks, on_host)?,
             // SAFETY: the caller's promise.
-            Source::Roots(roots) => unsafe { NodeSet::reached(&self.layout, roots, self.last_count, on_host)? },
+            Source::Roots(roots) => unsafe { NodeSet::reached(&self.layout, roots, last, on_host)? },
         };
         ensure!(
             nodes.node_within(&span(self.output.pointer(), self.output.bytes())).is_none(),
@@ -221,8 +223,8 @@ impl Structure {
             "the nodes lie in this structure's own result, which the call overwrites; use a second structure"
         );
         self.translator.prepare(&mut self.staging, &nodes)?;
-        self.last_count = nodes.blocks.count();
-        Ok((nodes, Numbering { copy: 0, node_bytes: node_bytes as u64, count: self.last_count as u32, index_base }))
+        let count = nodes.blocks.count() as u32;
+        Ok((nodes, Numbering { copy: 0, node_bytes: node_bytes as u64, count, index_base }))
     }
 
     fn refuse_capture(&self) -> Result<()> {

@@ -28,15 +28,16 @@ impl NodeSet {
         Ok(Self { blocks, table })
     }
 
-    /// `likely_count` spares the table from growing.
+    /// The `last` nodes lend their memory, and their count spares the table from growing.
     ///
     /// # Safety
     /// Each root, and each pointer of a node reached, is null or leads to a live node.
-    pub unsafe fn reached(layout: &NodeLayout, roots: &[*mut u8], likely_count: usize, on_host: bool) -> Result<Self> {
+    pub unsafe fn reached(layout: &NodeLayout, roots: &[*mut u8], last: Option<Blocks>, on_host: bool) -> Result<Self> {
+        let likely_count = last.as_ref().map_or(0, Blocks::count);
         // SAFETY: the caller's promise.
         let (found, table) = unsafe { search::breadth_first(layout, roots, likely_count)? };
         let singles = found.iter().map(|&address| (with_exposed_provenance_mut(address), 1));
-        let blocks = Blocks::new("nodes that the roots reach", layout.node_bytes, singles)?;
+        let blocks = Blocks::reusing(last, "nodes that the roots reach", layout.node_bytes, singles)?;
         Ok(Self { blocks, table: on_host.then_some(table) })
     }
 
@@ -48,6 +49,6 @@ impl NodeSet {
     }
 
     pub fn bytes(&self) -> usize {
-        2 * size_of_val(self.blocks.in_order()) + self.table.as_ref().map_or(0, AddressTable::bytes)
+        self.blocks.bytes() + self.table.as_ref().map_or(0, AddressTable::bytes)
     }
 }

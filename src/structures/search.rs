@@ -3,14 +3,14 @@
 use super::address_table::AddressTable;
 use super::layout::{NodeLayout, POINTER_BYTES};
 use crate::nodes::can_be_node;
-use crate::runtime::{Buffer, Error, MAX_COUNT, Result, ensure, error, simd};
+use crate::runtime::{Buffer, Error, MAX_COUNT, Result, ensure, error, simd, vectors};
 use std::ops::Range;
 use std::ptr::with_exposed_provenance;
 
 /// About this many pointers are read before any is looked up, so that their cache misses overlap.
 const BATCH_POINTERS: usize = 256;
-/// The addresses that are remembered outside the table. They fit the second-level cache.
-const RECENT: usize = 1 << 15;
+/// The most addresses that are remembered outside the table. They fit the second-level cache.
+const MOST_RECENT: usize = 1 << 15;
 
 /// The nodes' addresses and numbers, in an order that does not depend on the addresses.
 ///
@@ -23,6 +23,7 @@ pub unsafe fn breadth_first(
 ) -> Result<(Vec<usize>, AddressTable)> {
     let table = AddressTable::with_room(likely_count.max(roots.len()), layout.node_bytes)?;
     let mut search = Search { layout, table, found: Vec::new() };
+    vectors::reserve(&mut search.found, likely_count)?;
     for (index, &root) in roots.iter().enumerate().filter(|(_, root)| !root.is_null()) {
         let met = search.meet(root.expose_provenance())?;
         ensure!(
@@ -34,15 +35,16 @@ pub unsafe fn breadth_first(
     let per_node = layout.pointers.iter().map(|field| field.count).sum::<usize>().max(1);
     let (step, mut done) = (BATCH_POINTERS.div_ceil(per_node), 0);
     let (mut recent, mut candidates) = (Buffer::host(), Buffer::host());
-    recent.reserve(RECENT)?;
     candidates.reserve(step * per_node)?;
     while done < search.found.len() {
         let batch = done..search.found.len().min(done + step);
         done = batch.end;
+        let remembered = search.found.len().max(likely_count).max(step).next_power_of_two().min(MOST_RECENT);
+        recent.reserve(remembered)?;
         // SAFETY: the caller's promise.
         unsafe {
             let candidates =
-                search.sift(batch.clone(), recent.slice_mut(RECENT), candidates.slice_mut(step * per_node));
+                search.sift(batch.clone(), recent.slice_mut(remembered), candidates.slice_mut(step * per_node));
             candidates.iter().for_each(|&address| search.table.prefetch(address));
             for &address in candidates {
                 if !search.meet(address)? {
@@ -73,20 +75,22 @@ impl Search<'_> {
     /// the data.
     ///
     /// # Safety
-    /// The nodes are live.
+    /// The nodes are live. The length of `recent` is a power of two.
     unsafe fn sift<'a>(&self, nodes: Range<usize>, recent: &mut [usize], candidates: &'a mut [usize]) -> &'a [usize] {
-        let (recent, shift, mut count) = (&mut recent[..RECENT], self.layout.node_bytes.ilog2(), 0);
+        let (last, shift, mut count) = (recent.len() - 1, self.layout.node_bytes.ilog2(), 0);
         for node in nodes.clone() {
             let (address, later) = (self.found[node], self.found[(node + nodes.len()).min(self.found.len() - 1)]);
             for field in &self.layout.pointers {
+                let bytes = later + field.offset..later + field.offset + field.count * POINTER_BYTES;
+                let lines = bytes.start / simd::LINE..bytes.end.div_ceil(simd::LINE);
+                lines.for_each(|line| simd::prefetch(with_exposed_provenance::<u8>(line * simd::LINE)));
                 for offset in field.offsets() {
-                    simd::prefetch(with_exposed_provenance::<u8>(later + offset));
                     // SAFETY: the caller's promise, and the layout's pointers lie aligned within a node.
                     let pointer = unsafe { read_pointer(address + offset) };
                     let target = pointer.wrapping_sub(field.target);
                     // Zero stands for nothing here, so a pointer that leads to it always goes on, to be refused.
                     let noted = if pointer == 0 { 0 } else { target };
-                    let seen = std::mem::replace(&mut recent[(noted >> shift) % RECENT], noted) == noted;
+                    let seen = std::mem::replace(&mut recent[noted >> shift & last], noted) == noted;
                     candidates[count] = target;
                     count += usize::from((pointer != 0) & (!seen | (target == 0)));
                 }
