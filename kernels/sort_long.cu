@@ -18,7 +18,7 @@ __device__ inline void sort_long(const SortJob &job) {
     for (u32 depth = 0;; depth = level.depth + 1, groups = state.group_counts[other_groups()]) {
         begin_level(job, depth, groups);
         if (level.runs == 0) break;
-        for_pieces(job, [&] {
+        for_pieces<Key>(job, [&] {
             if (piece.run.method != SORT_SETTLED) count_piece<Key>(job);
         });
 #pragma unroll 1
@@ -30,7 +30,7 @@ __device__ inline void sort_long(const SortJob &job) {
 
         if (leads()) state.clean_groups = other_groups();
         bool finished = false;
-        for_pieces(job, [&] {
+        for_pieces<Key>(job, [&] {
             Outcome outcome = plan_piece<Key>(job, planned);
             finished = outcome == Outcome::FINISHED;
             if (outcome != Outcome::RECOUNT)

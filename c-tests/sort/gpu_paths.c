@@ -72,3 +72,15 @@ GPU_TEST(sort_uneven_keys_in_small_and_large_levels) {
     }
     cellfold_sorter_destroy(sorter);
 }
+
+/* From 2^18 keys, a sample chooses a window. The keys that it misses lie on either side. */
+GPU_TEST(sort_keys_that_mostly_lie_in_a_window) {
+    const key_shape shapes[] = {ONE_HEAVY_VALUE, OUTLIERS, CLUSTERS, EXTREMES, ALL_EQUAL, LOG_UNIFORM};
+    cellfold_sorter *sorter = new_sorter(context);
+    for (uint64_t kind = 0; kind < (quick_run() ? 2 : 48); kind++) {
+        sort_case c = random_case(9900 + kind, 270000);
+        c.shape = shapes[kind % 6], c.descending = kind / 6 % 2;
+        check_sort(context, sorter, c);
+    }
+    cellfold_sorter_destroy(sorter);
+}

@@ -14,7 +14,7 @@ __shared__ SortDeal deal_at_hand;
 
 template <class Key>
 __device__ inline Digit<Key> digit_of(const SortDeal &deal) {
-    return {Key(deal.low), deal.bits, deal.shift, deal.mantissa_bits};
+    return {Key(deal.low), deal.bits, deal.shift, deal.method};
 }
 
 // A store to part of a 32-byte sector holds up L2 until the rest has come from memory. So the sector in which a tile's
@@ -38,14 +38,14 @@ __device__ inline void group_keys(const SortJob &job, Slice<COUNT> slice, Digit<
     u32 factor = uniform(1u << raise % 32), lowered = uniform(-u32(digit.low) * factor);
 #pragma unroll
     for (Key &key : keys) key = sizeof(Key) == 4 ? u32(key) * factor + lowered : (key - digit.low) << raise;
-    // A digit by magnitude takes that word's place, while the key waits in shared memory.
-    bool parked = uniform(digit.mantissa_bits);
+    // Any other digit takes that word's place, while the key waits in shared memory.
+    bool parked = uniform(!digit.is_linear());
     if (parked && !slice.is_empty()) {
         Key *mine = shared_keys<Key>() + slice.first();
 #pragma unroll
         for (u32 item = 0; item < COUNT; item++)
             mine[item * WARP] = keys[item],
-                        keys[item] = with_top_word(keys[item], digit.magnitude(keys[item]) << (32 - bits));
+                        keys[item] = with_top_word(keys[item], digit.uneven(keys[item]) << (32 - bits));
     }
     u32 tops[COUNT];
 #pragma unroll

@@ -18,10 +18,13 @@ __device__ inline void queue_buckets(const SortJob &job, const SortRun &run, Dig
     if (end - begin > job.capacity) {
         Extent<Key> keys = digit.keys_of(thread_id(), extent);
         // Keys that thin out steeply within each power of two are likely to do so within a bucket too.
-        u32 octave = thread_id() >> digit.mantissa_bits << digit.mantissa_bits;
-        bool is_steep = digit.mantissa_bits && bucket_size(octave) / 4 > bucket_size(octave + 1);
+        u32 octave = digit.method == SORT_BY_MAGNITUDE ? thread_id() >> digit.shift << digit.shift : 0;
+        // A bucket far above its share often holds a cluster. An open one must next lose bits for certain.
+        bool is_heavy = (end - begin) / 8 > run.size >> digit.bits && !digit.is_open(thread_id());
+        bool is_steep = digit.method == SORT_BY_MAGNITUDE && bucket_size(octave) / 4 > bucket_size(octave + 1);
         u16 method = keys.low == keys.high                       ? SORT_SETTLED
                      : is_steep && keys.bits() > SORT_DIGIT_BITS ? SORT_BY_MAGNITUDE
+                     : is_heavy                                  ? SORT_SAMPLED
                                                                  : SORT_LINEAR;
         return queue_run(job, level.next_list(),
                          {keys.low, keys.high, run.begin + begin, end - begin, 0, u16(target), method});
@@ -64,8 +67,9 @@ __device__ inline Outcome plan_piece(const SortJob &job, SortDeal &deal) {
         if (leads && thread_id() == 0) queue_run(job, level.next_list(), run);
         return Outcome::RECOUNT;
     };
+    if (digit.method == SORT_CLAMPED && extent.low >= run.low && extent.high <= run.high) digit.method = SORT_LINEAR;
     bool is_narrower = !digit.is_last() && extent.bits() + 3 <= bit_width(run.high - run.low);
-    if (is_narrower || extent.high > run.high) return recount(SORT_LINEAR);
+    if (is_narrower || (extent.high > run.high && digit.method != SORT_CLAMPED)) return recount(SORT_LINEAR);
 
     bool output_is_free = run.place == SORT_SCRATCH || (run.place == SORT_INPUT && !job.in_place);
     bool finishes = digit.is_last() && output_is_free;
@@ -73,7 +77,7 @@ __device__ inline Outcome plan_piece(const SortJob &job, SortDeal &deal) {
     u32 begin = bucket_begin[thread_id()] = block_exclusive_sum(totals.count);
     next_in_bucket[thread_id()] = run.begin + begin + totals.in_earlier_pieces;
     if (thread_id() == 0) {
-        deal = {whole, 0, 0, u8(digit.bits), u8(digit.shift), u8(digit.mantissa_bits), target, digit.low};
+        deal = {whole, 0, 0, u8(digit.bits), u8(digit.shift), u8(digit.method), target, digit.low};
         bucket_begin[SORT_DIGITS] = run.size;
     }
     __syncthreads();

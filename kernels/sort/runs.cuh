@@ -12,7 +12,35 @@ __device__ inline void queue_run(const SortJob &job, u32 list, SortRun run) {
 }
 
 __device__ inline SortRun run_of_input(const SortJob &job, u32 begin, u32 size) {
-    return {0, job.key_mask, begin, size, begin, SORT_INPUT, SORT_LINEAR};
+    constexpr u32 WORTH_A_SAMPLE = 1 << 18;
+    return {0, job.key_mask, begin, size, begin, SORT_INPUT, size >= WORTH_A_SAMPLE ? SORT_SAMPLED : SORT_LINEAR};
+}
+
+// Narrows a run's bounds to a window around most of its keys, if a sample shows one. Every warp gets the same answer.
+template <class Key>
+__device__ inline void choose_window(const SortJob &job, SortRun &run) {
+    constexpr u32 SAMPLES = 4, LEAST_BITS = 8, LEAST_GAIN = 3;
+    const u32 run_bits = bit_width(Key(run.high - run.low));
+    run.method = SORT_LINEAR;
+    if (run_bits < LEAST_BITS + LEAST_GAIN) return;
+    Key keys[SAMPLES];
+#pragma unroll
+    for (u32 k = 0; k < SAMPLES; k++)
+        keys[k] = keys_in<Key>(job, run.place)[run.begin + __umulhi((k * WARP + lane_id()) * 0x9e3779b9u, run.size)];
+    Extent<Key> seen;
+#pragma unroll
+    for (Key &key : keys) seen.add(key = min(to_ordered(job, key), Key(run.high)));
+    u32 in_majority = __ballot_sync(ALL_LANES, __popc(__match_any_sync(ALL_LANES, keys[0])) > WARP / 2);
+    seen = seen.of_warp();
+    if (in_majority) seen.low = seen.high = __shfl_sync(ALL_LANES, keys[0], __ffs(in_majority) - 1);
+    const u32 bits = max(seen.bits(), LEAST_BITS);
+    if (bits + LEAST_GAIN > run_bits) return;
+    // Keys that share their top bits are likely to fill just that range.
+    const Key span = (Key(1) << bits) - 1, spare = span - (seen.high - seen.low);
+    const Key below =
+        bit_width(Key(seen.low ^ seen.high)) == seen.bits() && bits > LEAST_BITS ? seen.low & span : spare / 2;
+    run.low = min(Key(seen.low - min(below, Key(seen.low - run.low))), Key(run.high - span));
+    run.high = run.low + span, run.method = SORT_CLAMPED;
 }
 
 // One block's share of one run.
@@ -63,16 +91,19 @@ __device__ inline void begin_level(const SortJob &job, u32 depth, u32 *groups) {
 }
 
 // Calls `use()` with each of this block's pieces in `piece`.
-template <class Use>
+template <class Key, class Use>
 __device__ inline void for_pieces(const SortJob &job, Use use) {
 #pragma unroll 1
     for (u32 position = blockIdx.x * level.share, number = level.first_run;;) {
         u32 end = min((blockIdx.x + 1) * level.share, level.keys);
         if (position >= end) return;
         __syncthreads();
-        if (thread_id() == 0) {
+        if (warp_id() == 0) {
             SortRun run = level.list ? level.list[number] : run_of_input(job, number * job.length, job.length);
-            piece = {run, run.begin + position - run.position, min(end, run.position + run.size) - position, number};
+            if (run.method == SORT_SAMPLED) choose_window<Key>(job, run);
+            if (lane_id() == 0)
+                piece = {run, run.begin + position - run.position, min(end, run.position + run.size) - position,
+                         number};
         }
         __syncthreads();
         use();

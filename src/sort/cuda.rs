@@ -117,8 +117,8 @@ impl Sorter {
         self.values.reserve(room.count * room.value_bytes)?;
         self.runs.reserve(2 * runs)?;
         // A window begins two tiles at most, and is half a tile or a block's share. Each run of each level may cut one
-        // in two, and a level that makes tiles settles at least three bits.
-        let windows = 2 * runs + SORT_MOST_BLOCKS as usize + 2 * runs * (8 * room.key_bytes).div_ceil(3);
+        // in two. Of two levels in a row that make tiles, one settles at least three bits.
+        let windows = 2 * runs + SORT_MOST_BLOCKS as usize + 4 * runs * (8 * room.key_bytes).div_ceil(3);
         self.tiles.reserve(2 * windows)?;
         let pieces = runs + room.count.div_ceil(SORT_LEAST_SHARE as usize).min(SORT_MOST_BLOCKS as usize);
         self.deals.reserve(runs + pieces)?;

@@ -36,6 +36,10 @@ pub const SORT_SCRATCH: u32 = 2;
 /// How a run is dealt: see `Digit` in `kernels/sort/digit.cuh`.
 pub const SORT_LINEAR: u16 = 0;
 pub const SORT_BY_MAGNITUDE: u16 = 1;
+/// Linear over a window that holds most keys. The others join the first or the last bucket.
+pub const SORT_CLAMPED: u16 = 3;
+/// A sample is to choose between linear and clamped.
+pub const SORT_SAMPLED: u16 = 4;
 /// The keys are in order, and only have to reach the output.
 pub const SORT_SETTLED: u16 = 2;
 
@@ -74,7 +78,7 @@ pub struct SortDeal {
     /// With `low`, these three are the `Digit`. With no bits, the tile is only copied to the output.
     pub bits: u8,
     pub shift: u8,
-    pub mantissa_bits: u8,
+    pub method: u8,
     pub target: u8,
     pub low: u64,
 }
