@@ -24,6 +24,8 @@ __device__ inline u32 lane_id() { return thread_id() % WARP; }
 __device__ inline u32 warp_id() { return thread_id() / WARP; }
 __device__ inline u32 lanes_below() { return (1u << lane_id()) - 1; }
 
+__device__ inline void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 // How many parts of this size cover the whole.
 __host__ __device__ constexpr u32 parts(u32 whole, u32 part) { return whole / part + (whole % part != 0); }
 

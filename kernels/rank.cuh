@@ -54,12 +54,11 @@ struct BlockRank {
                                    u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
 #pragma unroll
         for (u32 item = 0; item < ITEMS; item++) ranks[item] = 0;
-        if (warp_has_keys(size)) find_peers<AT_TOP>(keys, ranks, shift, bits);
-        return rank_among_peers<BINS, AT_TOP>(keys, ranks, size, shift, bits, counters, totals);
+        return rank_among_peers<BINS, AT_TOP, true>(keys, ranks, size, shift, bits, counters, totals);
     }
 
-    // As `rank`, for a caller who has put in `ranks` the lanes that share each key's digit.
-    template <u32 BINS, bool AT_TOP = false>
+    // As `rank`. Without FIND, the caller has put in `ranks` the lanes that share each key's digit.
+    template <u32 BINS, bool AT_TOP = false, bool FIND = false>
     __device__ static BinPair rank_among_peers(const u32 (&keys)[ITEMS], u32 (&ranks)[ITEMS], u32 size, u32 shift,
                                                u32 bits, u16 (&counters)[WARPS][BINS], u32 (&totals)[WARPS]) {
         static_assert(BINS <= 1024 && BINS <= 2 * THREADS && BINS % (8 * WARP) == 0);
@@ -74,15 +73,17 @@ struct BlockRank {
         const bool active = warp_has_keys(size);
         if (active) {
             const u32 lanes_above = ~1u << lane;
-#pragma unroll
-            for (u32 item = 0; item < ITEMS; item++) {
+            auto count_item = [&](u32 item) {
                 __syncwarp();
                 u32 peers = ranks[item];
                 u16 *count = counter(keys[item]);
                 ranks[item] = *count + __popc(peers & ~lanes_above);
                 __syncwarp();
                 if (!(peers & lanes_above)) *count = ranks[item];
-            }
+            };
+            if (FIND) find_peers<AT_TOP>(keys, ranks, shift, bits, count_item);
+#pragma unroll
+            for (u32 item = 0; !FIND && item < ITEMS; item++) count_item(item);
         }
         __syncthreads();
 
@@ -115,8 +116,9 @@ struct BlockRank {
     }
 
   private:
-    template <u32 BITS>
-    __device__ static void vote_for_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 mask) {
+    // Each item is used while the next one's votes are under way.
+    template <u32 BITS, class Use>
+    __device__ static void vote_for_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 mask, Use use) {
 #pragma unroll
         for (u32 item = 0; item < ITEMS; item++) {
             // One instruction turns a group of bits into predicates, of which there are only seven.
@@ -129,23 +131,28 @@ struct BlockRank {
                 u32 first = alike(bit), second = alike(bit + 1);
                 asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers[item]) : "r"(first), "r"(second));  // a three-way and
             }
+            if (item) use(item - 1);
         }
+        use(ITEMS - 1);
     }
 
-    // The lanes that share each key's digit. The match instruction takes a turn for each distinct value, so it wins
-    // only on nearly ordered input. Votes cost the same on any, and overlap only when their number is a constant.
-    template <bool AT_TOP>
-    __device__ static void find_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 bits) {
+    // Finds the lanes that share each key's digit, and calls `use(item)` for each in turn. The match instruction takes
+    // a turn for each distinct value, so it wins only on nearly ordered input. Votes cost the same on any, and overlap
+    // only when their number is a constant.
+    template <bool AT_TOP, class Use>
+    __device__ static void find_peers(const u32 (&keys)[ITEMS], u32 (&peers)[ITEMS], u32 shift, u32 bits, Use use) {
         u32 mask = ((1u << bits) - 1) << shift, changes = (keys[0] ^ __shfl_up_sync(ALL_LANES, keys[0], 1)) & mask;
         if (__popc(__ballot_sync(ALL_LANES, changes)) <= MATCH_LIMIT) {
 #pragma unroll
             for (u32 item = 0; item < ITEMS; item++) peers[item] = __match_any_sync(ALL_LANES, keys[item] & mask);
+#pragma unroll
+            for (u32 item = 0; item < ITEMS; item++) use(item);
         } else if (AT_TOP && __any_sync(ALL_LANES, bits <= 6)) {
-            vote_for_peers<6>(keys, peers, shift, ~0u);
+            vote_for_peers<6>(keys, peers, shift, ~0u, use);
         } else if (__any_sync(ALL_LANES, bits <= 8)) {
-            vote_for_peers<8>(keys, peers, shift, AT_TOP ? ~0u : mask);
+            vote_for_peers<8>(keys, peers, shift, AT_TOP ? ~0u : mask, use);
         } else {
-            vote_for_peers<10>(keys, peers, shift, AT_TOP ? ~0u : mask);
+            vote_for_peers<10>(keys, peers, shift, AT_TOP ? ~0u : mask, use);
         }
     }
 };

@@ -62,8 +62,6 @@ __device__ inline void with_value_type(const SortJob &job, Use use) {
     use(u64{});
 }
 
-__device__ inline void prefetch_line(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-
 // Asks for these bytes in L2. A whole warp calls it.
 __device__ inline void prefetch(const u8 *first, u32 bytes) {
 #if __CUDA_ARCH__ >= 900

@@ -81,12 +81,15 @@ struct Slice {
     __device__ bool is_full() const { return warp_first + COUNT * WARP <= tile_size; }
     __device__ u32 first() const { return warp_first + lane_id(); }
 
-    template <class T>
+    // ONCE is for global memory that the sort has no further use for, so that L2 keeps the stores' open sectors
+    // instead.
+    template <bool ONCE = false, class T>
     __device__ void load(const T *tile, T (&items)[COUNT]) const {
         u32 at = first();
         if (is_full()) {
 #pragma unroll
-            for (u32 item = 0; item < COUNT; item++) items[item] = (tile + at)[item * WARP];
+            for (u32 item = 0; item < COUNT; item++)
+                items[item] = ONCE ? __ldcs(tile + at + item * WARP) : (tile + at)[item * WARP];
         } else if (is_empty()) {
 #pragma unroll
             for (T &item : items) item = 0;
@@ -107,7 +110,7 @@ struct Slice {
 #pragma unroll
             for (u32 item = 0; item < COUNT; item++) values[item] = index + item * WARP;
         } else {
-            load(in_global<Value>(job.values[tile.place]) + tile.begin, values);
+            load<true>(in_global<Value>(job.values[tile.place]) + tile.begin, values);
         }
 #pragma unroll
         for (u32 item = 0; item < COUNT; item++) take(item, values[item]);

@@ -110,7 +110,7 @@ __device__ inline void deal_tile(const SortJob &job, const SortDeal &deal, Prepa
     SortTile tile = uniform(deal.tile);
     Slice<COUNT> slice(tile.size);
     Key keys[COUNT];
-    slice.load(keys_in<Key>(job, tile.place) + tile.begin, keys);
+    slice.template load<true>(keys_in<Key>(job, tile.place) + tile.begin, keys);
     prefetch_values(job, tile.place, tile.begin, tile.size);
     if (thread_id() == 0) deal_at_hand = deal;
     prepare();

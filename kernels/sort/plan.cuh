@@ -111,7 +111,8 @@ __device__ inline void deal_piece(const SortJob &job, const SortDeal &whole) {
     if (whole.bits == 0) return copy_to_output<Key>(job, whole.tile.place, piece.begin, piece.begin + piece.size);
     // Fewer keys a warp keep more warps busy.
     constexpr u32 COUNT = 8;
-    u32 step = min(COUNT * THREADS, job.capacity / (COUNT * WARP) * (COUNT * WARP));
+    const u32 most = min(COUNT * THREADS, job.capacity / (COUNT * WARP) * (COUNT * WARP));
+    const u32 step = parts(parts(piece.size, parts(piece.size, most)), COUNT * WARP) * (COUNT * WARP);
 #pragma unroll 1
     for (u32 done = 0; done < piece.size; done += step) {
         SortDeal deal = whole;

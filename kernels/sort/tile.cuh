@@ -232,7 +232,7 @@ template <class Key, class Segments>
 __device__ inline void sort_tile(const SortJob &job, SortTile tile, Segments &heads, bool many) {
     Slice<ITEMS<Key>> slice(tile.size);
     Key keys[ITEMS<Key>];
-    slice.load(keys_in<Key>(job, tile.place) + tile.begin, keys);
+    slice.template load<true>(keys_in<Key>(job, tile.place) + tile.begin, keys);
     prefetch_values(job, tile.place, tile.begin, tile.size);
     if constexpr (Segments::MANY)
         if (many) heads.number(shared_keys<u16>());
