@@ -101,6 +101,13 @@ __device__ inline void search(const NeighborsJob &job) {
                [&](u32 number) { write_unsaved(job, work, load_task(job, job.unsaved_tasks[number]), most_boxes); });
 }
 
+// Asks for a task's saved hits in L2.
+__device__ inline void expect_saved(const NeighborsJob &job, u32 first_line) {
+    constexpr u32 USUAL_LINES = 22;
+    const u64 line = u64(first_line) + lane_id();
+    if (lane_id() < USUAL_LINES && line < job.saved_capacity) prefetch_line(job.saved + line * WARP);
+}
+
 }  // namespace
 
 #define KERNEL(name, ...) \
@@ -120,7 +127,10 @@ KERNEL(write_saved, THREADS, 4) {
     u32 *staged = all_staged[uniform(warp_id())];
     const u32 tasks = uniform(job.state->tasks_to_write);
     for (u32 number = uniform(grid_thread() / WARP); number < tasks; number += grid_threads() / WARP) {
+        // The task of the warp that will take this one's place.
+        const u32 coming = job.tasks[min(number + grid_threads() / WARP / WRITE_WAVES, tasks - 1)].saved;
         const Task task = load_task(job, number);
+        expect_saved(job, coming);
         if (task.saved == UNSAVED) continue;
         if (task.slot == LONE) {
             write_saved_lone(job, task, staged);

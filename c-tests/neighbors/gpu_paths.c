@@ -83,6 +83,17 @@ GPU_TEST(neighbors_in_any_unit_of_length_match_the_cpu) {
     }
 }
 
+/* The box is thinner than the cutoff, so a query point lies near its own images, which are not of the second set. */
+GPU_TEST(neighbors_of_two_sets_in_a_thin_box_match_the_cpu) {
+    listing job = new_listing(new_scene(1, FEW_PARTICLES + 500));
+    orthogonal_box(&job.input, 40, 40, 0.6, 1);
+    for (uint32_t i = 0; i < job.input.count; i++)
+        for (int a = 0; a < 3; a++) job.input.positions[i][a] = a < 2 ? 40 * unit(2 * i + a) : 0.25;
+    round_scene(&job.input);
+    job.two_sets = 1, job.others = 1000;
+    CHECK(check_twice(context, job) > job.input.count);
+}
+
 GPU_TEST(neighbors_of_a_large_liquid_match_the_cpu) {
     if (quick_run()) return;
     for (int way = 0; way < 2; way++) {

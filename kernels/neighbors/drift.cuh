@@ -33,7 +33,7 @@ __device__ inline double least_stretch(const NeighborsJob &job, Deformation &by)
 
 // The whole block calls this, with `by` in shared memory.
 __device__ inline void find_deformation(const NeighborsJob &job, Deformation &by) {
-    const u32 word = min(threadIdx.x, u32(sizeof(Setting) / sizeof(u32) - 1));
+    const u32 word = setting_word();
     const bool differs =
         reinterpret_cast<const u32 *>(&job.state->built)[word] != reinterpret_cast<const u32 *>(&job.setting)[word];
     const bool is_lost = __syncthreads_or(!job.may_keep || !job.outcome->keep ||

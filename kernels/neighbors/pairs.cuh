@@ -106,6 +106,11 @@ __device__ inline bool check_particle(const NeighborsJob &job, u32 particle, con
     return good;
 }
 
+// This thread's word of a `Setting`, or the last. Each warp has few, since it reads its arguments one at a time.
+__device__ inline u32 setting_word() {
+    return min(lane_id() * (blockDim.x / WARP) + warp_id(), u32(sizeof(Setting) / sizeof(u32) - 1));
+}
+
 // What the list's indices call a particle.
 __device__ inline u32 label_of(const NeighborsJob &job, u32 particle) {
     return particle - job.setting.first_neighbor + job.index_base;

@@ -32,7 +32,7 @@ __device__ inline T *computed_once(T *address) {
 
 // A row starts in the middle of a sector, and writing part of a sector that L2 lacks is slow.
 __device__ inline void expect_write(const NeighborsJob &job, u64 entry) {
-    if (entry < job.room) asm volatile("prefetch.global.L2 [%0];" ::"l"(job.indices + entry));
+    if (entry < job.room) prefetch_line(job.indices + entry);
 }
 
 // Appends the hits to the rows of lanes `group` to `group + 3`, whose `to` says where. Each lane lists `value(k)` for

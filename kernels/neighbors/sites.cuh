@@ -21,7 +21,8 @@ __device__ inline void post_tasks(const NeighborsJob &job, Workspace<Real> &work
 // The task that begins at this lane's rank, if it has any members. The whole warp calls it, with consecutive ranks.
 __device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, const Home &home) {
     const cellfold_grid &grid = *job.grid;
-    const u32 slot = cellfold_grid_cell_slot(&grid, home.cell[0], home.cell[1], home.cell[2]), four = slot / 4 * 4;
+    const u32 slot = cellfold_grid_cell_slot(&grid, home.cell[0], home.cell[1], home.cell[2]);
+    const u32 four = min(slot / 4 * 4, max(grid.cell_slots, 4u) - 4);
     const bool is_crowded = job.start[min(four + 4, grid.cell_slots)] - job.start[four] >= CROWD &&
                             job.reach[0] + job.reach[1] + job.reach[2] == 3;
     const u32 begin = job.start[slot], end = job.start[slot + 1];

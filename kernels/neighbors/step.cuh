@@ -24,9 +24,8 @@ __device__ inline bool conclude(const NeighborsJob &job, bool failed, u64 entrie
     const bool fits = !failed && entries <= job.room;
     if (blockIdx.x != 0) return fits;
     State &state = *job.state;
-    if (threadIdx.x < sizeof(Setting) / sizeof(u32)) {
-        reinterpret_cast<u32 *>(&state.built)[threadIdx.x] = reinterpret_cast<const u32 *>(&job.setting)[threadIdx.x];
-    }
+    if (const u32 word = setting_word(); job.reference)
+        reinterpret_cast<u32 *>(&state.built)[word] = reinterpret_cast<const u32 *>(&job.setting)[word];
     if (threadIdx.x == 0) {
         const bool out_of_room = !failed && !fits;
         *job.outcome = {failed ? 0 : entries, 1, out_of_room, fits, 0};

@@ -1,6 +1,6 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
-use super::job::{FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, State, THREADS, Task};
+use super::job::{FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, State, THREADS, Task, WRITE_WAVES};
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
 use crate::cells::CellList;
@@ -211,7 +211,7 @@ impl Builder {
             } else {
                 gpu.launch(search, Launch::Cooperative, blocks(search, task_threads, SEARCH_THREADS, 1), &job)?;
                 let write = &self.write_saved;
-                gpu.launch(write, Launch::Plain, blocks(write, task_threads, THREADS, 3), &job)?;
+                gpu.launch(write, Launch::Plain, blocks(write, task_threads, THREADS, WRITE_WAVES), &job)?;
             }
             if options.sorted || options.keep_pairs || options.keep_images || options.measures() {
                 gpu.launch(finish, Launch::Plain, blocks(finish, 32 * plan.shape.rows, THREADS, 1), &job)?;

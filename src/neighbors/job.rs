@@ -23,6 +23,8 @@ pub const MAX_SORTED_ROW: u32 = 536_870_912;
 /// The search's block is small, since each warp takes 11 kB of shared memory.
 pub const SEARCH_THREADS: u32 = 128;
 pub const THREADS: u32 = 256;
+/// The kernel that writes saved hits has this many times as many blocks as run at once.
+pub const WRITE_WAVES: u32 = 3;
 /// Up to this many particles, every pair is tested. A lane keeps a bit for each of its candidates.
 pub const FEW: u32 = 2048;
 
