@@ -57,7 +57,7 @@ TEST(sort_of_keys_alone_names_a_wide_key_in_a_short_segment) {
     cellfold_sorter_destroy(sorter);
 }
 
-/* Uneven keys take several levels, recounts and copies. From 8192 keys for each block of the card, blocks share their
+/* Uneven keys take several levels, recounts and copies. From 12,288 keys for each block of the card, blocks share their
  * tiles out. */
 GPU_TEST(sort_uneven_keys_in_small_and_large_levels) {
     const key_shape shapes[] = {LOG_UNIFORM, SPARSE_BITS, ONE_HEAVY_VALUE, CLUSTERS, OUTLIERS, EXTREMES};
@@ -67,7 +67,7 @@ GPU_TEST(sort_uneven_keys_in_small_and_large_levels) {
         c.type = kind % 2 ? CELLFOLD_U64 : CELLFOLD_U32, c.bits = 8 * bytes_of(c.type);
         c.shape = shapes[kind / 2], c.descending = 0, c.count = 70000;
         check_sort(context, sorter, c);
-        c.count = 2500000;
+        c.count = 3400000;
         if (kind == 0 || (!quick_run() && kind % 3 == 0)) check_sort(context, sorter, c);
     }
     cellfold_sorter_destroy(sorter);
