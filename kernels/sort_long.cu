@@ -8,7 +8,7 @@
 #include "whole_grid.cuh"
 
 template <class Key>
-__device__ inline void sort_long(const SortJob &job) {
+__device__ __forceinline__ void sort_long(const SortJob &job) {
     __shared__ SortDeal planned;
     SortState &state = *job.state;
     auto leads = [] { return blockIdx.x == 0 && thread_id() == 0; };
