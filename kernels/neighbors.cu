@@ -47,18 +47,15 @@ __device__ inline void count_task(const NeighborsJob &job, Workspace<Real> &work
         }
     }
     if (task.slot == LONE) length = count_lone(job, work, task, most_boxes);
-    if (task.members >> lane_id() & 1) job.offsets[job.index[task.first + lane_id()]] = length;
+    if (is_member_of(task)) *offsets_of(job, task) = length;
     if (lane_id() != 0) return;
     job.tasks[number] = task;
-    if (task.saved == UNSAVED)
-        job.unsaved_tasks[atomicAdd((unsigned long long *)&job.state->unsaved_tasks, 1)] = number;
+    if (!is_saved(task)) job.unsaved_tasks[atomicAdd((unsigned long long *)&job.state->unsaved_tasks, 1)] = number;
 }
 
 template <class Real>
 __device__ inline void write_unsaved(const NeighborsJob &job, Workspace<Real> &work, Task task, u32 most_boxes) {
-    const u32 row = job.index[task.first + (task.members >> lane_id() & 1 ? lane_id() : 0)];
-    const u64 to = job.offsets[row] - job.index_base;
-    expect_write(job, to);
+    const u64 to = begin_row(job, task);
     if (task.slot == LONE) return write_lone<Real>(job, task, most_boxes, to);
     CrowdedSearch<Real> search(job, work, task, most_boxes);
     search.aim(task.members);
@@ -101,13 +98,6 @@ __device__ inline void search(const NeighborsJob &job) {
                [&](u32 number) { write_unsaved(job, work, load_task(job, job.unsaved_tasks[number]), most_boxes); });
 }
 
-// Asks for a task's saved hits in L2.
-__device__ inline void expect_saved(const NeighborsJob &job, u32 first_line) {
-    constexpr u32 USUAL_LINES = 22;
-    const u64 line = u64(first_line) + lane_id();
-    if (lane_id() < USUAL_LINES && line < job.saved_capacity) prefetch_line(job.saved + line * WARP);
-}
-
 }  // namespace
 
 #define KERNEL(name, ...) \
@@ -127,11 +117,8 @@ KERNEL(write_saved, THREADS, 4) {
     u32 *staged = all_staged[uniform(warp_id())];
     const u32 tasks = uniform(job.state->tasks_to_write);
     for (u32 number = uniform(grid_thread() / WARP); number < tasks; number += grid_threads() / WARP) {
-        // The task of the warp that will take this one's place.
-        const u32 coming = job.tasks[min(number + grid_threads() / WARP / WRITE_WAVES, tasks - 1)].saved;
         const Task task = load_task(job, number);
-        expect_saved(job, coming);
-        if (task.saved == UNSAVED) continue;
+        if (!is_saved(task)) continue;
         if (task.slot == LONE) {
             write_saved_lone(job, task, staged);
         } else {

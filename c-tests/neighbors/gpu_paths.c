@@ -41,6 +41,23 @@ GPU_TEST(neighbors_of_random_scenes_with_cells_match_the_cpu) {
     }
 }
 
+/* A warp then takes several cells along x, in which rows lie between ghosts or points of the second set. */
+GPU_TEST(neighbors_of_gases_match_the_cpu) {
+    const double densities[] = {4.3, 0.5, 1.2, 2.5, 7, 11};
+    for (int way = 0; way < (quick_run() ? 5 : 30); way++) {
+        const int kind = way % 5;
+        listing job = new_listing(new_scene(1, 0));
+        particle_system system = {way % 4 ? SHUFFLED : HALF_BOX, way % 7 == 6 ? 40000 : 3000, way, {17 + way, 5, 0}};
+        system.cells[2] = 1 + system.count / (densities[way / 5] * 5 * system.cells[0]);
+        fill_scene(&job.input, way % 3 ? PERIODIC_BOX : TRICLINIC, system);
+        job.options.half = kind == 1 || kind == 2, job.two_sets = kind == 4;
+        job.ghosts = kind == 2 ? system.count / 2 : kind == 3 ? system.count / 20 * 19 : 0;
+        job.others = job.two_sets ? system.count / 3 : 0;
+        describe_case("way %d", way);
+        CHECK(check_twice(context, job) > 0);
+    }
+}
+
 GPU_TEST(neighbors_of_droplets_in_a_wide_box_match_the_cpu) {
     for (int way = 0; way < (quick_run() ? 2 : 12); way++) {
         listing job = new_listing(new_scene(1, quick_run() ? 3000 : 12000));

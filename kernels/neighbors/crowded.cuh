@@ -1,5 +1,5 @@
-// A task in a crowded cell. The warp gathers the candidates near the box around its rows, then each lane tests its own
-// candidates against four rows at a time.
+// A task in a stretch of cells along x. The warp gathers the candidates near the box around its rows, then each lane
+// tests its own candidates against four rows at a time.
 #pragma once
 
 #include "rows.cuh"
@@ -27,19 +27,22 @@ class CrowdedSearch {
     __device__ CrowdedSearch(const NeighborsJob &job, Workspace<Real> &work, const Task &task, u32 most_boxes)
         : job(job), work(work), task(task), most_boxes(most_boxes) {}
 
-    // Returns false if f32 cannot serve here.
+    // Drops the members that have no row. Returns false if none is left, or if f32 cannot serve here.
     __device__ bool aim(u32 &members) {
-        const Site<Real> site = sites_of<Real>(job)[task.first + (members >> lane & 1 ? lane : 0)];
+        const Site<Real> site = sites_of<Real>(job)[task.first + (members >> lane ? lane : 0)];
+        const u32 width = task.saved - UNSAVED;
         Image image = {};
-        uint2 ranks = find_run(image);
+        uint2 ranks = find_run(width, image);
         members &= __ballot_sync(ALL_LANES, site.particle < job.setting.rows);
+        if (!members) return false;
+        const bool is_member = members >> lane & 1;
         lanes = WARP - __clz(members), particle = site.particle, scale = Real(job.inverse_radius);
         own_count = job.setting.first_neighbor ? 0 : lanes;
-        least = job.half ? __shfl_sync(ALL_LANES, particle, 0) : job.setting.first_neighbor;
-        if (lane == OWN_RUN) ranks.y = task.first;
-        if (lane == RUNS - 1) ranks.x = task.first + lanes;
+        least = job.half ? ~warp_greatest(is_member ? ~particle : 0) : job.setting.first_neighbor;
+        if (lane == OWN_RUN && own_count) ranks.y = task.first;
+        if (lane == RUNS - 1) ranks.x = own_count ? task.first + lanes : ranks.y;
         // Particles ascend within a slot, and the first set may be far the larger.
-        for (u32 last = ranks.y; job.setting.first_neighbor && ranks.x + 2 * WARP < last;) {
+        for (u32 last = ranks.y; job.setting.first_neighbor && width == 1 && ranks.x + 2 * WARP < last;) {
             const u32 middle = ranks.x + (last - ranks.x) / 2;
             if (job.index[middle] < least) {
                 ranks.x = middle + 1;
@@ -50,7 +53,6 @@ class CrowdedSearch {
         const u32 size = ranks.y - ranks.x, before = warp_inclusive_sum(size) - size;
         total = __shfl_sync(ALL_LANES, before, WARP - 1), run_start = size ? before : ~0u;
 
-        const bool is_member = members >> lane & 1;
         const Real own[3] = {site.x, site.y, site.z};
         Real origin[3];
         float local[3], error = 0, farthest = 1, magnitude = 6;
@@ -75,8 +77,9 @@ class CrowdedSearch {
         // Wrapping has rounded the row, and a candidate, which lies near the origin.
         if (most_boxes) error += ROUNDING<Real> * magnitude;
         error += wrapping_error(job, most_boxes) + 12 * ROUNDING<float> * farthest;
-        const bool is_sound = error < 0.01f && isfinite(local[0] + local[1] + local[2]) && farthest < 100 &&
-                              size < 1 << 26 && suits<Real>(job.radius);
+        const bool is_close = fabsf(local[0]) + fabsf(local[1]) + fabsf(local[2]) < 200;
+        const bool is_sound =
+            error < 0.01f && (is_close || !is_member) && farthest < 100 && size < 1 << 26 && suits<Real>(job.radius);
         if (__any_sync(ALL_LANES, !is_sound)) return false;
         error = most_of(error), gain = __fdividef(2, 2.5f * error + 32 * ROUNDING<float> * farthest * farthest);
         FOR_AXES (a) half_side[a] += 2 * error;
@@ -85,7 +88,8 @@ class CrowdedSearch {
         __syncwarp();
         work.probes[lane] = is_member ? float4{pull * local[0], pull * local[1], pull * local[2], gain * (square - 1)}
                                       : float4{0, 0, 0, 4};
-        work.kept[lane] = is_member ? float4{local[0], local[1], local[2], __uint_as_float(particle)} : nobody();
+        // Ghosts may lie between the rows.
+        work.kept[lane] = is_close ? float4{local[0], local[1], local[2], __uint_as_float(particle)} : nobody();
         const u32 run = __popc(__ballot_sync(ALL_LANES, size) & lanes_below());
         if (size) work.runs[run] = {origin[0], origin[1], origin[2], ranks.x - before};
         // The last lane has no run, and so has the image of the rows themselves.
@@ -167,8 +171,8 @@ class CrowdedSearch {
         return __uint_as_float(warp_greatest(__float_as_uint(fabsf(value))));
     }
 
-    // The ranks of the cell that this lane looks after.
-    __device__ uint2 find_run(Image &image) const {
+    // The ranks of the cells that this lane looks after: `width` along x beside the stretch, or one at either end.
+    __device__ uint2 find_run(u32 width, Image &image) const {
         const cellfold_grid &grid = *job.grid;
         Home own;
         if (grid.layout == CELLFOLD_GRID_DENSE) {
@@ -183,13 +187,13 @@ class CrowdedSearch {
         bool exists = lane < RUNS;
         FOR_AXES (a) {
             const i64 cells = grid.axes[a].cells;
-            own.cell[a] += steps[a];
+            own.cell[a] += a == 0 && steps[a] > 0 ? int(width) : steps[a];
             if (cells == 0 || u64(own.cell[a]) < u64(cells)) continue;
             own.cell[a] = steps[a] < 0 ? cells - 1 : 0;
             image.boxes[a] = job.setting.periodic[a] ? steps[a] : 0, exists &= job.setting.periodic[a];
         }
         const u32 *start = job.start + cellfold_grid_cell_slot(&grid, own.cell[0], own.cell[1], own.cell[2]);
-        return exists ? uint2{start[0], start[1]} : uint2{0, 0};
+        return exists ? uint2{start[0], start[steps[0] ? 1 : width]} : uint2{0, 0};
     }
 
     // Shifts in the top two bits of each scaled excess over the squared radius: its sign, and whether it is at least 2.
@@ -238,18 +242,17 @@ __device__ inline u64 count_crowded(const NeighborsJob &job, CrowdedSearch<Real>
     u64 length = 0;
     for (bool is_first = true;; is_first = false) {
         search.gather();
-        if (is_first && search.is_finished()) task.saved = take_lines(job, search.words + 2 * parts(search.lanes, 4));
+        if (is_first && search.is_finished()) take_lines(job, task, search.words + 2 * parts(search.lanes, 4));
         u32 *saved = job.saved + u64(task.saved) * WARP, found = 0;
 #pragma unroll 1
         for (u32 group = 0; group < search.lanes; group += 4) {
             const Hits hits = search.test(group);
             const uint2 own = hits.counts(), lengths = {warp_sum(own.x), warp_sum(own.y)};
             if (lane - group < 4) found = count_of_row(lengths, lane);
-            if (task.saved != UNSAVED)
-                reinterpret_cast<uint2 *>(saved + WARP * search.words)[8 * group + lane] = hits.words;
+            if (is_saved(task)) reinterpret_cast<uint2 *>(saved + WARP * search.words)[8 * group + lane] = hits.words;
         }
         length += found;
-        if (task.saved != UNSAVED) {
+        if (is_saved(task)) {
 #pragma unroll 4
             for (u32 place = lane; place < WARP * search.words; place += WARP) saved[place] = search.label_at(place);
             task.slot = search.words;
@@ -275,15 +278,13 @@ __device__ inline void write_crowded(const NeighborsJob &job, CrowdedSearch<Real
 
 __device__ inline void write_saved_crowded(const NeighborsJob &job, const Task &task, u32 *staged) {
     const u32 lane = lane_id(), words = task.slot, lanes = WARP - __clz(task.members);
-    const u32 row = job.index[task.first + (task.members >> lane & 1 ? lane : 0)];
     const u32 *saved = computed_once(job.saved + u64(task.saved) * WARP + lane);
     const uint2 *saved_hits = reinterpret_cast<const uint2 *>(saved + (WARP * words + lane));
     u32 labels[WORDS];
 #pragma unroll
     for (u32 k = 0; k < WORDS; k++) labels[k] = k < words ? __ldcs(saved + WARP * k) : 0;
     uint2 coming = __ldcs(saved_hits);
-    u64 to = job.offsets[row] - job.index_base;
-    expect_write(job, to);
+    u64 to = begin_row(job, task);
 #pragma unroll 1
     for (u32 group = 0; group < lanes; group += 4) {
         const Hits hits = {coming};

@@ -80,8 +80,8 @@ struct Probe {
 // COUNTS, it stops once the list is hopeless. The whole warp calls it.
 template <class Real, bool COUNTS, class Take>
 __device__ inline u64 search_alone(const NeighborsJob &job, const Task &task, u32 most_boxes, Take take) {
-    constexpr u32 STEP = 4;
-    const bool is_member = task.members >> lane_id() & 1;
+    constexpr u32 STEP = SPARE_SITES + 1;
+    const bool is_member = is_member_of(task);
     const Site<Real> *sites = sites_of<Real>(job);
     const Site<Real> own = sites[task.first + (is_member ? lane_id() : 0)];
     const Vector center = {{own.x, own.y, own.z}};
@@ -98,7 +98,6 @@ __device__ inline u64 search_alone(const NeighborsJob &job, const Task &task, u3
         u32 found = 0;
 #pragma unroll 1
         for (; first < end; first += STEP) {
-            // This reads up to three sites past the run, for which there is room.
             Real excesses[STEP];
             u32 others[STEP];
             bool is_sure = true;
@@ -155,7 +154,8 @@ __device__ inline u64 count_lone(const NeighborsJob &job, Workspace<Real> &work,
     });
     if (__any_sync(ALL_LANES, length >= LONE_ROOM)) return length;
     const u32 through = warp_inclusive_sum(length), total = __shfl_sync(ALL_LANES, through, WARP - 1);
-    if ((task.saved = take_lines(job, parts(total, WARP))) == UNSAVED) return length;
+    take_lines(job, task, parts(total, WARP));
+    if (!is_saved(task)) return length;
     u32 *saved = job.saved + u64(task.saved) * WARP;
     work.starts[lane_id()] = through - length;
     for_each_entry(work.starts, total, [&](u32 place, u32 lane) {
@@ -174,13 +174,8 @@ __device__ inline void write_lone(const NeighborsJob &job, const Task &task, u32
 
 // `staged` has room for 96 words.
 __device__ inline void write_saved_lone(const NeighborsJob &job, const Task &task, u32 *staged) {
-    u64 to = 0, *moves = reinterpret_cast<u64 *>(staged + WARP);
-    u32 length = 0;
-    if (task.members >> lane_id() & 1) {
-        const u64 *offsets = job.offsets + job.index[task.first + lane_id()];
-        to = offsets[0] - job.index_base, length = offsets[1] - offsets[0];
-        expect_write(job, to);
-    }
+    u64 to = begin_row(job, task), *moves = reinterpret_cast<u64 *>(staged + WARP);
+    const u32 length = is_member_of(task) ? offsets_of(job, task)[1] - job.index_base - to : 0;
     const u32 through = warp_inclusive_sum(length), *saved = job.saved + u64(task.saved) * WARP;
     staged[lane_id()] = through - length, moves[lane_id()] = to - (through - length);
     for_each_entry(staged, __shfl_sync(ALL_LANES, through, WARP - 1),

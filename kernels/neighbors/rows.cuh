@@ -30,9 +30,12 @@ __device__ inline T *computed_once(T *address) {
     return address;
 }
 
-// A row starts in the middle of a sector, and writing part of a sector that L2 lacks is slow.
-__device__ inline void expect_write(const NeighborsJob &job, u64 entry) {
+// The first entry of this lane's row. It lies inside a sector, and writing part of a sector that L2 lacks is slow.
+__device__ inline u64 begin_row(const NeighborsJob &job, const Task &task) {
+    if (!is_member_of(task)) return 0;
+    const u64 entry = *offsets_of(job, task) - job.index_base;
     if (entry < job.room) prefetch_line(job.indices + entry);
+    return entry;
 }
 
 // Appends the hits to the rows of lanes `group` to `group + 3`, whose `to` says where. Each lane lists `value(k)` for

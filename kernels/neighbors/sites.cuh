@@ -3,8 +3,36 @@
 
 #include "workspace.cuh"
 
-// Where four adjacent slots have this many particles, their cells are worth a warp each.
-constexpr u32 CROWD = 32;
+// The fewest rows that are worth a warp's common search.
+constexpr u32 CROWD = 8;
+
+// Cells along x whose particles are searched together.
+struct Stretch {
+    u32 slot, width, begin, end;
+    bool is_crowded;
+};
+
+// All particles of a stretch get the same answer, since it follows from the aligned window of cells that holds it.
+__device__ inline Stretch stretch_at(const NeighborsJob &job, const Home &home) {
+    constexpr u32 WIDEST = 16, HASHED_WINDOW = 4, MOST_ROWS = 24;
+    const cellfold_grid &grid = *job.grid;
+    const bool is_dense = grid.layout == CELLFOLD_GRID_DENSE;
+    const u32 slot = cellfold_grid_cell_slot(&grid, home.cell[0], home.cell[1], home.cell[2]);
+    const u32 x = is_dense ? home.cell[0] : slot, cells = is_dense ? grid.axes[0].cells : 1;
+    const u32 span = is_dense ? WIDEST : HASHED_WINDOW;
+    const u32 window = min(slot - (x & (span - 1)), max(grid.cell_slots, span) - span);
+    const u32 nearby = job.start[min(window + span, grid.cell_slots)] - job.start[window];
+    Stretch stretch;
+    stretch.is_crowded =
+        u64(nearby) * min(cells, WIDEST) >= CROWD * span && job.reach[0] + job.reach[1] + job.reach[2] == 3;
+#pragma unroll 1
+    for (u32 width = is_dense ? max(WIDEST >> (32 - __clz(nearby / MOST_ROWS)), 1u) : 1;; width /= 2) {
+        const u32 back = x & (width - 1);
+        stretch.slot = slot - back, stretch.width = is_dense ? min(width, cells - (x - back)) : 1;
+        stretch.begin = job.start[stretch.slot], stretch.end = job.start[stretch.slot + stretch.width];
+        if (width == 1 || stretch.end - stretch.begin <= WARP) return stretch;
+    }
+}
 
 // A warp's tasks wait in shared memory, since all warps append to one list.
 template <class Real>
@@ -21,11 +49,7 @@ __device__ inline void post_tasks(const NeighborsJob &job, Workspace<Real> &work
 // The task that begins at this lane's rank, if it has any members. The whole warp calls it, with consecutive ranks.
 __device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, const Home &home) {
     const cellfold_grid &grid = *job.grid;
-    const u32 slot = cellfold_grid_cell_slot(&grid, home.cell[0], home.cell[1], home.cell[2]);
-    const u32 four = min(slot / 4 * 4, max(grid.cell_slots, 4u) - 4);
-    const bool is_crowded = job.start[min(four + 4, grid.cell_slots)] - job.start[four] >= CROWD &&
-                            job.reach[0] + job.reach[1] + job.reach[2] == 3;
-    const u32 begin = job.start[slot], end = job.start[slot + 1];
+    const auto [slot, width, begin, end, is_crowded] = stretch_at(job, home);
     const u32 rows = __ballot_sync(ALL_LANES, is_row), crowded = __ballot_sync(ALL_LANES, is_crowded);
     u32 peers = rows & (is_crowded ? crowded : ~crowded);
     if (grid.layout == CELLFOLD_GRID_HASHED && crowded) {
@@ -34,11 +58,12 @@ __device__ inline Task task_at(const NeighborsJob &job, u32 rank, bool is_row, c
     }
     u32 members = is_row && !(peers & lanes_below()) ? peers >> lane_id() : 0;
     if (is_crowded && grid.layout == CELLFOLD_GRID_DENSE) {
-        // The search drops the members that have no row.
+        // The search drops the members that have no row. Within one cell, those come last.
         const u32 most = job.task_rows;
-        members = is_row && !((rank - begin) & (most - 1)) ? ALL_LANES >> (WARP - min(end - rank, most)) : 0;
+        const bool may_lead = is_row || (width > 1 && rank < end);
+        members = may_lead && !((rank - begin) & (most - 1)) ? ALL_LANES >> (WARP - min(end - rank, most)) : 0;
     }
-    return {rank, members, is_crowded ? slot : LONE, UNSAVED};
+    return {rank, members, is_crowded ? slot : LONE, UNSAVED + width};
 }
 
 template <class Real>
@@ -46,6 +71,7 @@ __device__ inline void prepare_sites(const NeighborsJob &job, Workspace<Real> &w
     const u32 count = job.setting.count, share = parts(parts(count, WARP), grid_threads() / WARP) * WARP;
     const u32 begin = min(u64(uniform(grid_thread() / WARP)) * share, u64(count)),
               end = min(u64(begin) + share, u64(count));
+    if (grid_thread() < SPARE_SITES) sites_of<Real>(job)[u64(count) + grid_thread()] = {};
     if (begin == end) return;
     auto particle_at = [&](u32 first) { return job.index[min(first + lane_id(), end - 1)]; };
     u32 next_particle = particle_at(begin), later_particle = particle_at(begin + WARP), tasks = 0, most_boxes = 0;

@@ -7,11 +7,11 @@
 constexpr u32 WORDS = 16, BATCH = WORDS * WARP;
 // A row goes out this many entries at a time, from the start of its first sector.
 constexpr u32 STRIDE = 3 * WARP, SECTOR_WORDS = 8, STAGED = parts(BATCH + SECTOR_WORDS, STRIDE) * STRIDE;
-// The 27 cells around a task's own, and the rest of that one.
+// The 27 runs of cells around a task's stretch, and the rest of that one.
 constexpr u32 OWN_RUN = 13, RUNS = 28;
 // The hits that a lane keeps of a row that it searches alone. Odd, to spread over the banks.
 constexpr u32 LONE_ROOM = 63;
-constexpr u32 LONE = ~0u, UNSAVED = ~0u;
+constexpr u32 LONE = ~0u;
 
 template <class Real>
 struct alignas(16) Site {
@@ -120,11 +120,19 @@ __device__ inline Task load_task(const NeighborsJob &job, u32 number) {
     return {uniform(words.x), uniform(words.y), uniform(words.z), uniform(words.w)};
 }
 
-// Takes lines for a task's hits, or gives `UNSAVED`. The whole warp calls it.
-__device__ inline u32 take_lines(const NeighborsJob &job, u32 lines) {
+__device__ inline bool is_saved(const Task &task) { return task.saved < UNSAVED; }
+__device__ inline bool is_member_of(const Task &task) { return task.members >> lane_id() & 1; }
+
+// Where this lane's row begins, and after that where it ends. The lane is a member.
+__device__ inline u64 *offsets_of(const NeighborsJob &job, const Task &task) {
+    return job.offsets + job.index[task.first + lane_id()];
+}
+
+// Takes lines for a task's hits, if there are enough. The whole warp calls it.
+__device__ inline void take_lines(const NeighborsJob &job, Task &task, u32 lines) {
     u64 first = 0;
     if (lane_id() == 0) first = atomicAdd((unsigned long long *)&job.state->saved_lines, lines);
-    return uniform(first + lines <= job.saved_capacity ? u32(first) : UNSAVED);
+    task.saved = uniform(first + lines <= job.saved_capacity ? u32(first) : task.saved);
 }
 
 // Ends a count that has passed what the card could hold, as a cutoff in the wrong unit does.

@@ -1,6 +1,8 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
-use super::job::{FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, State, THREADS, Task, WRITE_WAVES};
+use super::job::{
+    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
+};
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
 use crate::cells::CellList;
@@ -17,8 +19,10 @@ use std::sync::Arc;
 const MAX_IMAGES: f64 = (1 << 21) as f64;
 /// Enough to save the hits of every task up to about a hundred neighbors.
 const SAVED_BYTES_A_POINT: usize = 176;
-/// Saved hits take less than this of each entry, even in a half list.
-const SAVED_BYTES_AN_ENTRY: usize = 5;
+/// Enough from about four entries a row. A sparser list gets no more, and searches some rows twice.
+const SAVED_BYTES_AN_ENTRY: usize = 32;
+/// The kernel that writes saved hits has this many times as many blocks as run at once.
+const WRITE_WAVES: u32 = 3;
 const LINE_BYTES: usize = 128;
 /// The most lines that a task of up to 16 rows saves.
 const SMALL_TASK_LINES: usize = 24;
@@ -146,8 +150,7 @@ impl Builder {
     }
 
     fn reserve_tasks(&mut self, count: usize, scalar: Scalar, entries: usize) -> Result<()> {
-        // A lane reads sites four at a time.
-        self.sites.reserve((count + 3) * 4 * scalar.bytes())?;
+        self.sites.reserve((count + SPARE_SITES as usize) * 4 * scalar.bytes())?;
         self.tasks.reserve(count)?;
         self.unsaved_tasks.reserve(count)?;
         let saved_bytes = (SAVED_BYTES_A_POINT * count).min(SAVED_BYTES_AN_ENTRY.saturating_mul(entries) + 8 * count);
@@ -200,7 +203,7 @@ impl Builder {
             (job.grid, job.start, job.index) = (cells.grid, cells.start, cells.index);
             (job.sites, job.tasks) = (self.sites.pointer(), self.tasks.pointer());
             (job.unsaved_tasks, job.saved) = (self.unsaved_tasks.pointer(), self.saved.pointer().cast());
-            job.saved_capacity = self.saved.capacity().min(u32::MAX as usize - 1) as u32;
+            job.saved_capacity = self.saved.capacity().min(UNSAVED as usize) as u32;
         }
         let (Kernels { search_few, search, finish, .. }, task_threads) =
             (self.kernels(scalar), 32 * usual_tasks(count));

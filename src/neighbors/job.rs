@@ -23,8 +23,10 @@ pub const MAX_SORTED_ROW: u32 = 536_870_912;
 /// The search's block is small, since each warp takes 11 kB of shared memory.
 pub const SEARCH_THREADS: u32 = 128;
 pub const THREADS: u32 = 256;
-/// The kernel that writes saved hits has this many times as many blocks as run at once.
-pub const WRITE_WAVES: u32 = 3;
+/// A lane that searches alone reads this many sites past the end of a run.
+pub const SPARE_SITES: u32 = 3;
+/// Past every line of saved hits.
+pub const UNSAVED: u32 = 0x8000_0000;
 /// Up to this many particles, every pair is tested. A lane keeps a bit for each of its candidates.
 pub const FEW: u32 = 2048;
 
@@ -108,9 +110,9 @@ pub struct Task {
     pub first: u32,
     /// Bit `lane` stands for rank `first + lane`.
     pub members: u32,
-    /// `LONE`, or the slot of the members' one cell. Once that cell's hits are saved, their words.
+    /// `LONE`, or the first slot of the members' cells. Once their hits are saved, their words.
     pub slot: u32,
-    /// The first line of the saved hits, or `UNSAVED`.
+    /// The first line of the saved hits, or `UNSAVED` plus the number of cells.
     pub saved: u32,
 }
 
