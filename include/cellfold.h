@@ -1493,7 +1493,7 @@ typedef struct cellfold_domain_view {
 #define CELLFOLD_CURVE_MORTON 1
 
 /**
- * The library's choice, which is the CPU.
+ * The faster for the count and the context's threads, and the CPU if the GPU lacks the memory.
  */
 #define CELLFOLD_PARTITION_DEFAULT 0
 

@@ -79,6 +79,27 @@ TEST(partition_is_the_same_by_every_method) {
     }
 }
 
+GPU_TEST(partition_defaults_to_the_gpu_where_threads_are_few_and_it_has_the_memory) {
+    if (quick_run()) return;
+    const cloud system = cloud_uniform(1000000);
+    const struct {
+        unsigned threads;
+        uint64_t max_bytes;
+        cellfold_partition_method taken;
+    } cases[] = {{1, 16 << 20, CELLFOLD_PARTITION_GPU},
+                 {3, 16 << 20, CELLFOLD_PARTITION_CPU},
+                 {1, 3 << 20, CELLFOLD_PARTITION_CPU}};
+    for (int c = 0; c < 3; c++) {
+        const cellfold_partition_options options = {.size = sizeof options, .max_bytes = cases[c].max_bytes};
+        CHECK_OK(cellfold_context_set_threads(context, cases[c].threads, NULL, NULL));
+        describe_case("case %d", c);
+        cellfold_partition *partition = cloud_partition(context, &system, 1, options);
+        CHECK_EQUAL(cloud_view(partition).method, cases[c].taken);
+        check_same_as_one_thread(partition, &system, 1, options);
+        cellfold_partition_destroy(partition);
+    }
+}
+
 /* The CPU estimates the cells of packed f32 points, but not of those that lie backwards. Some of these are within a few
  * cells of a leaf's face or a halo's edge. */
 CPU_TEST(partition_is_the_same_from_estimated_cells) {

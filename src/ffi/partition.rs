@@ -20,7 +20,7 @@ pub struct cellfold_partition {
 
 /// What passes over the particles to partition them. The result is the same.
 pub type cellfold_partition_method = u32;
-/// The library's choice, which is the CPU.
+/// The faster for the count and the context's threads, and the CPU if the GPU lacks the memory.
 pub const CELLFOLD_PARTITION_DEFAULT: cellfold_partition_method = 0;
 /// The context's threads alone.
 pub const CELLFOLD_PARTITION_CPU: cellfold_partition_method = 1;
@@ -134,9 +134,9 @@ pub unsafe extern "C" fn cellfold_partition_create(
     partition: *mut *mut cellfold_partition,
 ) -> cellfold_status {
     let methods = [
-        (CELLFOLD_PARTITION_DEFAULT, Method::Cpu),
-        (CELLFOLD_PARTITION_CPU, Method::Cpu),
-        (CELLFOLD_PARTITION_GPU, Method::Gpu),
+        (CELLFOLD_PARTITION_DEFAULT, None),
+        (CELLFOLD_PARTITION_CPU, Some(Method::Cpu)),
+        (CELLFOLD_PARTITION_GPU, Some(Method::Gpu)),
     ];
     // SAFETY: the header's contract.
     guard(|| unsafe {

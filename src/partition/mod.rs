@@ -33,7 +33,7 @@ pub use tree::{Leaf, Tree};
 use crate::geometry::bounds::Bounds;
 use crate::geometry::{Scalar, SimulationBox};
 use crate::runtime::cuda::Pinned;
-use crate::runtime::{Buffer, Context, Error, MAX_COUNT, Result, ensure, error, share};
+use crate::runtime::{Buffer, Context, Error, ErrorKind, MAX_COUNT, Result, ensure, error, share};
 use census::Survey;
 use fill::Caution;
 use layout::Entries;
@@ -55,7 +55,14 @@ pub enum Method {
 pub struct Options {
     pub halo: f64,
     pub budget: Budget,
-    pub method: Method,
+    /// Without one, each build takes the faster.
+    pub method: Option<Method>,
+}
+
+/// The host's threads pack the GPU's pieces and write the order, so the GPU wins only where they are few. The bounds are
+/// from the table in docs/performance/partition.md.
+fn gpu_is_faster(count: usize, threads: usize) -> bool {
+    threads <= 8 && count >= 1_000_000 * threads * threads
 }
 
 /// The two passes over the particles. All that follows from them is shared, so both ways give the same partition.
@@ -83,6 +90,7 @@ fn changed_meanwhile() -> Error {
 struct Built {
     space: Space,
     scalar: Scalar,
+    method: Method,
 }
 
 /// What a stream changes.
@@ -106,7 +114,7 @@ impl Partition {
     pub fn new(context: &Arc<Context>, options: Options) -> Result<Self> {
         Space::check_halo(options.halo)?;
         options.budget.check()?;
-        let possible = options.method == Method::Cpu || context.device().is_some();
+        let possible = options.method != Some(Method::Gpu) || context.device().is_some();
         ensure!(possible, InvalidArgument, "options.method is CELLFOLD_PARTITION_GPU; that needs a CUDA context");
         let kernels = context.gpu()?.map(|gpu| cuda::Kernels::new(&gpu)).transpose()?;
         let scratch =
@@ -127,7 +135,7 @@ impl Partition {
     }
 
     pub fn method(&self) -> Option<Method> {
-        self.built.map(|_| self.options.method)
+        self.built.map(|built| built.method)
     }
 
     /// A budget that works, if the last build failed for lack of one.
@@ -156,13 +164,29 @@ impl Partition {
             spans(points.count(), 1).into_iter().map(|span| Bounds::for_fitting(&frame, &points.part(span), &executor));
         let bounds = bounds.fold(Bounds::EMPTY, Bounds::join);
         let survey = Survey { executor: &executor, points, frame, bounds, halo: self.options.halo };
-        self.build_from(&survey).inspect_err(|_| self.layout.clear())
+        match self.options.method {
+            Some(method) => self.build_by(method, &survey),
+            None => self.build_the_faster_way(&survey),
+        }
+        .inspect_err(|_| self.layout.clear())
     }
 
-    fn build_from(&mut self, survey: &Survey) -> Result<()> {
-        let Self { context, options: Options { budget, method, .. }, layout, needed, .. } = self;
+    /// The CPU also takes what the GPU has no memory for, and a stream that is being captured.
+    fn build_the_faster_way(&mut self, survey: &Survey) -> Result<()> {
+        let is_faster = gpu_is_faster(survey.points.count(), survey.executor.threads());
+        if is_faster && self.context.gpu()?.map(|gpu| gpu.is_capturing()).transpose()? == Some(false) {
+            match self.build_by(Method::Gpu, survey) {
+                Err(Error { kind: ErrorKind::OutOfMemory, .. }) => self.layout.clear(),
+                outcome => return outcome,
+            }
+        }
+        self.build_by(Method::Cpu, survey)
+    }
+
+    fn build_by(&mut self, method: Method, survey: &Survey) -> Result<()> {
+        let Self { context, options: Options { budget, .. }, layout, needed, .. } = self;
         let (&Survey { executor, points, .. }, scratch) = (survey, self.scratch.get_mut());
-        let space = match (*method, &mut scratch.cuda) {
+        let space = match (method, &mut scratch.cuda) {
             (Method::Gpu, Some(cuda)) => {
                 let gpu = context.gpu()?.expect("a CUDA context");
                 gpu.refuse_capture("partition")?;
@@ -174,7 +198,7 @@ impl Partition {
             }
             _ => lay_out(survey, budget, &mut cpu::OnCpu::new(executor, points), layout, needed)?,
         };
-        self.built = Some(Built { space, scalar: points.scalar() });
+        self.built = Some(Built { space, scalar: points.scalar(), method });
         Ok(())
     }
 }
