@@ -137,7 +137,7 @@ class _CuPy(Library):
     def plain(self, value: ArrayLike) -> Plain:
         is_here = type(value) is self.module.ndarray and value.data.device_id == self.gpu == self._current_gpu()
         if is_here and (code := _NATIVE_CODES.get(value.dtype)):
-            return code, self.address(value), value.strides
+            return code, value.data.ptr, value.strides
         return None
 
     def address(self, array: Array) -> int:
@@ -187,7 +187,8 @@ class _PyTorch(Library):
             return None
         code = self._codes.get(value.dtype)
         if code and code[1] in "48" and not value.is_neg():
-            return code, *self.layout(value)
+            size = int(code[1])
+            return code, value.data_ptr(), [size * stride for stride in value.stride()]
         return None
 
     def address(self, array: Array) -> int:
