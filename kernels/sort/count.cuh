@@ -49,7 +49,7 @@ __device__ inline void count_piece(const SortJob &job) {
     // The tiles of a batch have their own counts in shared memory, so no barrier parts them.
     constexpr u32 BATCH = 16;
     const SortRun &run = piece.run;
-    auto digit = Digit<Key>::of(job, run, level.depth, level.is_small());
+    auto digit = Digit<Key>::of(job, run, level.depth, level.is_brief());
     Extent<Key> extent;
     u32 *counts = shared_keys<u32>(), count = 0, tiles = parts(piece.size, job.capacity);
 #pragma unroll 1

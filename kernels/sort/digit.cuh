@@ -11,7 +11,7 @@ struct Digit {
     // For a digit by magnitude, `shift` is the number of mantissa bits.
     u32 bits, shift, method;
 
-    __device__ static Digit of(const SortJob &job, const SortRun &run, u32 depth, bool small) {
+    __device__ static Digit of(const SortJob &job, const SortRun &run, u32 depth, bool is_brief) {
         u32 range_bits = max(bit_width(Key(run.high - run.low)), 1u);
         if (run.method == SORT_BY_MAGNITUDE)
             return {Key(run.low), 8, range_bits <= 19 ? 4u : range_bits <= 34 ? 3u : 2u, SORT_BY_MAGNITUDE};
@@ -20,7 +20,7 @@ struct Digit {
         u32 bits = wanted_bits == 9 || wanted_bits > 16 ? 9 : 8;
         // Even keys that need two levels are dealt faster by two short digits. Deeper runs show uneven keys.
         if (depth == 0 && wanted_bits > 9 && wanted_bits <= 14) bits = parts(wanted_bits, 2);
-        if (depth == 1 && run.place != SORT_INPUT && wanted_bits <= 6 && !small) bits = max(wanted_bits, 4u);
+        if (depth == 1 && run.place != SORT_INPUT && wanted_bits <= 6 && !is_brief) bits = max(wanted_bits, 4u);
         if (range_bits <= 2 * SORT_DIGIT_BITS && wanted_bits > SORT_DIGIT_BITS) bits = parts(range_bits, 2);
         if (range_bits <= SORT_DIGIT_BITS) bits = range_bits;
         return {Key(run.low), bits, range_bits - bits, run.method};

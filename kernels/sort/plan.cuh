@@ -50,7 +50,7 @@ enum class Outcome { RECOUNT, UNFINISHED, FINISHED };
 template <class Key>
 __device__ inline Outcome plan_piece(const SortJob &job, SortDeal &deal) {
     SortRun run = piece.run;
-    auto digit = Digit<Key>::of(job, run, level.depth, level.is_small());
+    auto digit = Digit<Key>::of(job, run, level.depth, level.is_brief());
     RunTotals<Key> totals;
     if (run.method != SORT_SETTLED) totals = RunTotals<Key>(job, digit.bits);
     Extent<Key> extent = totals.extent;

@@ -63,7 +63,9 @@ struct Level {
 
     __device__ u32 next_list() const { return (depth + 1) % 2; }
     // Whether each block deals its own pieces.
-    __device__ bool is_small() const { return share <= 24 * THREADS; }
+    __device__ bool is_small() const { return share <= 36 * THREADS; }
+    // Whether it is bound by its waits, so that a wide digit costs nothing.
+    __device__ bool is_brief() const { return share <= 8 * THREADS; }
 };
 
 // What lasts through a step is kept here, since the steps need every register.

@@ -8,7 +8,7 @@
 #include "heads.cuh"
 
 // A note is `place in the input << PLACE_SHIFT | keys in the bin << COUNT_SHIFT | where the bin begins`.
-constexpr u32 COUNT_SHIFT = 13, PLACE_SHIFT = 19;
+constexpr u32 COUNT_SHIFT = 13, PLACE_SHIFT = 19, MOST_CROWD = 1 << (PLACE_SHIFT - COUNT_SHIFT);
 constexpr u32 BEGIN_MASK = (1 << COUNT_SHIFT) - 1, COUNT_MASK = (1 << (PLACE_SHIFT - COUNT_SHIFT)) - 1;
 static_assert(SORT_ITEMS_32 * THREADS <= 1 << COUNT_SHIFT && PLACE_SHIFT + COUNT_SHIFT == 32);
 
@@ -57,6 +57,16 @@ __device__ inline bool place_bins(uint4 *bins, u32 size, u32 crowd) {
     return !__syncthreads_or(any >= crowd << COUNT_SHIFT);
 }
 
+// Whether this warp's keys alone crowd the bin. Counting them all there would take an atomic's turn each.
+template <u32 COUNT>
+__device__ inline bool fills_bin(const u32 (&tags)[COUNT], u32 bin) {
+    if (__popc(__ballot_sync(ALL_LANES, tags[0] == bin)) < MOST_CROWD / COUNT) return false;
+    u32 count = 0;
+#pragma unroll
+    for (u32 tag : tags) count += tag == bin;
+    return warp_sum(count) >= MOST_CROWD;
+}
+
 // Leaves the keys and their notes in shared memory, bin after bin, and says whether it did.
 template <class Key, u32 COUNT, class Segments>
 __device__ inline bool bin_keys(const SortJob &job, const Key (&keys)[COUNT], Slice<COUNT> slice, Extent<Key> extent,
@@ -88,12 +98,16 @@ __device__ inline bool bin_keys(const SortJob &job, const Key (&keys)[COUNT], Sl
             for (u32 item = 0, at = slice.first(); item < COUNT; item++, at += WARP)
                 tags[item] = at < size ? tags[item] : at;
         }
+        if (const u32 least = ~warp_greatest(~tags[0]); fills_bin(tags, least)) {
+            if (lane_id() == 0) atomicAdd(bins + least, MOST_CROWD << COUNT_SHIFT);
+        } else {
 #pragma unroll
-        for (u32 &tag : tags) tag += atomicAdd(bins + tag, 1 << COUNT_SHIFT);
+            for (u32 &tag : tags) tag += atomicAdd(bins + tag, 1 << COUNT_SHIFT);
+        }
     }
     __syncthreads();
     // The fewer passes the radix sort would take, the sooner it wins.
-    u32 crowd = many || extent.bits() > 2 * SORT_DIGIT_BITS ? 64 : extent.bits() > SORT_DIGIT_BITS ? 32 : 16;
+    u32 crowd = many || extent.bits() > 2 * SORT_DIGIT_BITS ? MOST_CROWD : extent.bits() > SORT_DIGIT_BITS ? 32 : 16;
     if (!place_bins((uint4 *)bins, padded<COUNT>(size), crowd)) return false;
     if (slice.is_empty()) return true;
     constexpr u32 BATCH = 4;
@@ -137,9 +151,11 @@ __device__ inline u32 rank_in_tile(const SortJob &job, u32 slot, Key key, u32 no
     return rank;
 }
 
-// Sorts the places in the notes, stably, by the low `bits` of `number_of(place)`.
+// Sorts the places in the notes, stably, by the low `bits` of `number_of(place)`. Notes that `are_numbers` stand for
+// themselves, which spares the look-ups.
 template <class Key, class NumberOf>
-__device__ inline void radix_sort_places(const SortJob &job, const u32 &tile_size, u32 bits, NumberOf number_of) {
+__device__ inline void radix_sort_notes(const SortJob &job, const u32 &tile_size, u32 bits, bool are_numbers,
+                                        NumberOf number_of) {
     using Rank = BlockRank<THREADS, ITEMS<Key>>;
     u32 *order = shared_notes<u32>(job), digit_bits = bits ? parts(bits, parts(bits, SORT_DIGIT_BITS)) : 0;
 #pragma unroll 1
@@ -149,15 +165,24 @@ __device__ inline void radix_sort_places(const SortJob &job, const u32 &tile_siz
         u32 tagged[ITEMS<Key>], ranks[ITEMS<Key>];
         slice.load(order, tagged);
         if (!slice.is_empty()) {
+            if (are_numbers) {
 #pragma unroll
-            for (u32 &place : tagged) place += u32(number_of(place) >> shift) << (32 - digit_bits);
+                for (u32 &number : tagged) number = __funnelshift_r(number, number, shift + digit_bits);
+            } else {
+#pragma unroll
+                for (u32 &place : tagged) place += u32(number_of(place) >> shift) << (32 - digit_bits);
+            }
             Rank::pad(tagged, size);
         }
         Rank::template rank<SORT_DIGITS, true>(tagged, ranks, size, 32 - digit_bits, digit_bits,
                                                *shared_values<DigitCounters>(job), warp_totals);
         if (!slice.is_empty()) {
+            const u32 turn = shift + digit_bits;
 #pragma unroll
-            for (u32 item = 0; item < ITEMS<Key>; item++) order[ranks[item]] = tagged[item] & 0xffff;
+            for (u32 item = 0; item < ITEMS<Key>; item++) {
+                const u32 note = tagged[item];
+                order[ranks[item]] = are_numbers ? __funnelshift_l(note, note, turn) : note & 0xffff;
+            }
         }
         __syncthreads();
     }
@@ -198,7 +223,8 @@ __device__ inline void finish_binned_tile(const SortJob &job, SortTile tile) {
     });
 }
 
-// The keys stay in shared memory as they came, and a radix sort orders their places.
+// The keys stay in shared memory as they came, and a radix sort orders their places. In a job of segments, narrow keys
+// without values are sorted themselves.
 template <class Key, u32 COUNT, class Segments>
 __device__ inline void finish_crowded_tile(const SortJob &job, SortTile given, const Key (&keys)[COUNT],
                                            Extent<Key> extent, Segments &heads, bool many) {
@@ -209,21 +235,22 @@ __device__ inline void finish_crowded_tile(const SortJob &job, SortTile given, c
     if (thread_id() == 0)
         tile = given, low = extent.low, segment_bits = many && extent.bits() ? bits_for(heads.most_segments()) : 0;
     u32 *order = shared_notes<u32>(job);
+    const bool is_bare = Segments::MANY && sizeof(Key) == 4 && !many && !job.value_bytes;
     if (Slice<COUNT> slice(given.size); !slice.is_empty()) {
 #pragma unroll
         for (u32 item = 0, at = slice.first(); item < COUNT; item++, at += WARP)
-            shared_keys<Key>()[at] = keys[item], order[at] = at;
+            shared_keys<Key>()[at] = keys[item], order[at] = is_bare ? u32(keys[item] - extent.low) : at;
     }
     __syncthreads();
-    radix_sort_places<Key>(job, tile.size, extent.bits(), [&](u32 at) { return shared_keys<Key>()[at] - low; });
+    radix_sort_notes<Key>(job, tile.size, extent.bits(), is_bare, [&](u32 at) { return shared_keys<Key>()[at] - low; });
     if constexpr (Segments::MANY)
-        radix_sort_places<Key>(job, tile.size, segment_bits,
-                               [&](u32 at) { return heads.segment_of(at / WARP, at % WARP); });
+        radix_sort_notes<Key>(job, tile.size, segment_bits, false,
+                              [&](u32 at) { return heads.segment_of(at / WARP, at % WARP); });
     SortTile sorted = uniform(tile);
     write_tile<Key>(job, sorted, [&](auto, auto write) {
 #pragma unroll 2
         for (u32 rank = aligned_thread(sorted.begin); rank < sorted.size; rank += THREADS)
-            write(rank, shared_keys<Key>()[order[rank]], order[rank]);
+            write(rank, is_bare ? low + order[rank] : shared_keys<Key>()[order[rank]], order[rank]);
     });
 }
 
