@@ -1,7 +1,7 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
 use super::job::{
-    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
+    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, POOLS, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
 };
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
@@ -19,15 +19,15 @@ use std::sync::Arc;
 const MAX_IMAGES: f64 = (1 << 21) as f64;
 /// Enough to save the hits of every task up to about a hundred neighbors.
 const SAVED_BYTES_A_POINT: usize = 176;
-/// Enough from about four entries a row. A sparser list gets no more, and searches some rows twice.
-const SAVED_BYTES_AN_ENTRY: usize = 32;
+/// Enough from about three entries a row. A sparser list gets no more, and searches some rows twice.
+const SAVED_BYTES_AN_ENTRY: usize = 48;
 /// The kernel that writes saved hits has this many times as many blocks as run at once.
 const WRITE_WAVES: u32 = 3;
 const LINE_BYTES: usize = 128;
 /// The most lines that a task of up to 16 rows saves.
 const SMALL_TASK_LINES: usize = 24;
 /// Up to this many particles, there are tasks enough for a large card only if cells are shared among warps.
-const SMALL_TASKS_UP_TO: usize = 36_000;
+const SMALL_TASKS_UP_TO: usize = 24_000;
 
 /// The kernels for one scalar.
 struct Kernels {
@@ -206,7 +206,7 @@ impl Builder {
             job.saved_capacity = self.saved.capacity().min(UNSAVED as usize) as u32;
         }
         let (Kernels { search_few, search, finish, .. }, task_threads) =
-            (self.kernels(scalar), 32 * usual_tasks(count));
+            (self.kernels(scalar), 32 * usual_tasks(count).max(POOLS));
         // SAFETY: the caller's arrays are checked, and ours are sized above and by `watch`.
         unsafe {
             if is_few {
