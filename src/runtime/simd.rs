@@ -59,13 +59,18 @@ pub fn prefetch_for_write<T>(address: *const T) {
 pub unsafe fn copy_past_cache(from: *const u8, to: *mut u8, bytes: usize) {
     const LEAST_BYTES: usize = 16 << 10;
     let head = if CAN_STREAM && bytes >= LEAST_BYTES { to.addr().wrapping_neg() % LINE } else { bytes };
-    let tail = bytes - (bytes - head) % LINE;
+    // Two places at once keep more reads under way. Four that are a power of two apart are far slower on AMD.
+    const WAYS: usize = 2;
+    let part = (bytes - head) / (WAYS * LINE) * LINE;
+    let tail = head + WAYS * part;
     // SAFETY: the caller's promise. The lines between head and tail are aligned.
     unsafe {
         std::ptr::copy_nonoverlapping(from, to, head);
-        for line in (head..tail).step_by(LINE) {
-            prefetch(from.wrapping_add(line + 32 * LINE));
-            stream_line(from.add(line), to.add(line));
+        for first in (head..head + part).step_by(LINE) {
+            for line in (0..WAYS).map(|way| first + way * part) {
+                prefetch(from.wrapping_add(line + 8 * LINE));
+                stream_line(from.add(line), to.add(line));
+            }
         }
         finish_streaming();
         std::ptr::copy_nonoverlapping(from.add(tail), to.add(tail), bytes - tail);
