@@ -53,6 +53,19 @@ TEST(context_bad_arguments) {
     cellfold_context_destroy(NULL);
 }
 
+/* Up to a kilobyte comes from the GPU by another way. */
+TEST(context_downloads_just_the_bytes_asked_for) {
+    unsigned char given[1100], found[1100];
+    for (size_t at = 0; at < sizeof given; at++) given[at] = 1 + at % 251;
+    const unsigned char *memory = to_context(context, given, sizeof given);
+    for (size_t bytes = 1; bytes < 1030; bytes += bytes < 1020 ? 170 : 1) {
+        memset(found, 0, sizeof found);
+        CHECK_OK(cellfold_download(context, memory + 3, bytes, found + 1));
+        CHECK_BYTES(found + 1, given + 3, bytes);
+        CHECK(found[0] == 0 && found[bytes + 1] == 0);
+    }
+}
+
 TEST(context_memory_comes_and_goes) {
     void *memory = context;
     CHECK_FAILS(cellfold_allocate(context, (size_t)1 << 60, &memory), CELLFOLD_ERROR_MEMORY, "1152921504606846976");

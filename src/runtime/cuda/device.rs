@@ -1,14 +1,13 @@
 //! Which CUDA context and stream a Cellfold context uses, and what it holds there.
 
 use super::driver::Driver;
-use super::gpu::Gpu;
-use crate::runtime::job::FAULT_WORDS;
+use super::gpu::{FaultWords, Gpu, Mailbox};
 use crate::runtime::{FaultSource, Result, ensure};
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUmodule, CUresult, CUstream};
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 const OLDEST_CAPABILITY: u32 = 75;
 
@@ -33,6 +32,7 @@ pub struct Device {
     retained_primary: bool,
     stream: AtomicPtr<c_void>,
     pub(super) fault_words: *mut u64,
+    pub(super) mailbox: Mutex<*mut Mailbox>,
     pub(super) fault_sources: Mutex<Vec<&'static FaultSource>>,
     /// By the address of their fatbin.
     pub(super) modules: Mutex<Vec<(usize, CUmodule)>>,
@@ -156,13 +156,16 @@ impl Device {
             retained_primary,
             stream: AtomicPtr::new(stream),
             fault_words: null_mut(),
+            mailbox: Mutex::new(null_mut()),
             fault_sources: Mutex::default(),
             modules: Mutex::default(),
         };
         // SAFETY: the context is live.
         unsafe { (driver.cuCtxGetId)(context, &mut device.context_id) }.check("open the GPU")?;
-        let fault_words = device.enter()?.allocate(size_of::<[u64; FAULT_WORDS as usize]>())?;
+        let fault_words = device.enter()?.allocate(size_of::<FaultWords>())?;
         device.fault_words = fault_words.cast();
+        let mailbox = device.enter()?.allocate_pinned(size_of::<Mailbox>())?;
+        device.mailbox = Mutex::new(mailbox.cast());
         device.enter()?.clear_faults()?;
         Ok(device)
     }
@@ -205,6 +208,10 @@ impl Drop for Device {
             // SAFETY: the last handle is gone. Freeing waits for running kernels, so it comes before their code goes.
             unsafe {
                 gpu.free(self.fault_words.cast());
+                let mailbox = *self.mailbox.lock().unwrap_or_else(PoisonError::into_inner);
+                if !mailbox.is_null() {
+                    gpu.free_pinned(mailbox.cast());
+                }
                 for (_, module) in self.modules.lock().iter().flat_map(|modules| modules.iter()) {
                     let _ = gpu.relaxed(|| (gpu.driver.cuModuleUnload)(*module));
                 }

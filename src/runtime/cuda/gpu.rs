@@ -6,7 +6,21 @@ use crate::runtime::job::{FAULT_CODES, FAULT_WORDS, FaultSink};
 use crate::runtime::{Fault, FaultSource, Name, Result, ensure, error};
 use cudarc::driver::sys::{CUmemorytype, CUpointer_attribute, CUstreamCaptureMode};
 use std::marker::PhantomData;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
+use std::sync::PoisonError;
+
+pub(super) type FaultWords = [u64; FAULT_WORDS as usize];
+
+/// Pinned memory for short downloads. Each copy to pageable memory would be a wait of its own.
+#[repr(C)]
+pub(super) struct Mailbox {
+    fault_words: FaultWords,
+    bytes: [u8; Self::BYTES],
+}
+
+impl Mailbox {
+    const BYTES: usize = 1024;
+}
 
 /// A device with its CUDA context current on this thread. Dropping it restores the thread's own.
 pub struct Gpu<'a> {
@@ -137,9 +151,28 @@ impl<'a> Gpu<'a> {
 
     /// Waits for the stream, then reports and clears the fault that kernels have recorded, if any.
     pub fn synchronize(&self) -> Result<()> {
-        let mut words = [0_u64; FAULT_WORDS as usize];
-        // SAFETY: both hold the words.
-        unsafe { self.copy_and_wait(words.as_mut_ptr().cast(), self.device.fault_words.cast(), size_of_val(&words))? };
+        // SAFETY: no bytes.
+        unsafe { self.download(null_mut(), null(), 0) }
+    }
+
+    /// Copies to host memory, and then [synchronizes](Self::synchronize).
+    ///
+    /// # Safety
+    /// Both hold `bytes` bytes.
+    pub unsafe fn download(&self, to_host: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
+        self.refuse_capture("wait")?;
+        let is_short = (1..=Mailbox::BYTES).contains(&bytes) && self.is_pageable(to_host)?;
+        let mut mailbox = self.device.mailbox.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller's promise. The mailbox is ours until the wait has ended.
+        let words = unsafe {
+            let (words, short) = (&raw mut (**mailbox).fault_words, &raw mut (**mailbox).bytes);
+            self.copy(if is_short { short.cast() } else { to_host }, from, bytes)?;
+            self.copy_and_wait(words.cast(), self.device.fault_words.cast(), size_of::<FaultWords>())?;
+            if is_short {
+                to_host.copy_from_nonoverlapping(short.cast(), bytes);
+            }
+            words.read()
+        };
         let Some((id, fault)) = Fault::unpack(words) else { return Ok(()) };
         self.clear_faults()?;
         let sources = self.device.fault_sources.lock().expect("never held across work");
@@ -175,6 +208,14 @@ impl<'a> Gpu<'a> {
         let whole = reach >= bytes || self.reach_from(first.wrapping_add(bytes - 1))?.is_some();
         ensure!(whole, InvalidArgument, "{name} needs {bytes} bytes but its allocation ends after {reach}");
         Ok(())
+    }
+
+    fn is_pageable(&self, address: *const u8) -> Result<bool> {
+        let (asked, mut kind) = (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
+        // SAFETY: the answer has its attribute's type. Memory that CUDA does not know leaves it zero.
+        unsafe { (self.driver.cuPointerGetAttributes)(1, &asked, &(&raw mut kind).cast(), address) }
+            .check("look up a pointer")?;
+        Ok(kind == 0)
     }
 
     /// How many bytes from `address` on are known to be reachable, or `None` if `address` itself is not.
