@@ -165,7 +165,10 @@ def partition(
     box: ArrayLike | None = None,
     periodic: Periodic = False,
     *,
-    max_particles: int,
+    max_particles: int | None = None,
+    max_bytes: int | None = None,
+    array_bytes: int = 0,
+    scratch_bytes: int = 0,
     origin: ArrayLike | None = None,
     like: Array | None = None,
     threads: int | None = None,
@@ -178,6 +181,9 @@ def partition(
         box: Its lengths, or a matrix with a vector a row. None is open.
         periodic: One flag, or one for each axis.
         max_particles: The most points in a chunk, its halo included. If that is too few, the error says what works.
+        max_bytes: The most memory that a stream takes on its device. Give either limit, or both.
+        array_bytes: For `max_bytes`: a row of each input and output that you will stream, added up.
+        scratch_bytes: For `max_bytes`: what your function allocates for each point of a chunk.
         origin: The corner that the box starts from; zero unless given.
         like: Any array of the library and device that chunks are to be streamed to. None is NumPy.
         threads: None is `default_threads()`.
@@ -185,6 +191,13 @@ def partition(
     if (found := library_of("points", points)).gpu is not None:
         raise ValueError(f"points is from {found}; a partition reads them on the host")
     given = Points(NUMPY, "points", points)
-    options = {"max_particles": integer("max_particles", max_particles, 1, 2**64 - 1)}
+    limits = {"max_particles": max_particles, "max_bytes": max_bytes}
+    options = {name: integer(name, most, 1, 2**64 - 1) for name, most in limits.items() if most is not None}
+    if not options:
+        raise TypeError("partition needs a budget; give max_particles, max_bytes or both")
+    options["array_bytes"] = integer("array_bytes", array_bytes, 0, 2**30)
+    # A stream also holds the copies that `work` gets, and its results.
+    copies = given.dimensions * given.array.itemsize + options["array_bytes"]
+    options["scratch_bytes"] = integer("scratch_bytes", scratch_bytes, 0, 2**30) + copies
     space = Workspace("partition", threads, (real("halo", halo),), options)
     return Partition(space, library_of("like", like), given, read_box(box, periodic, origin, given.dimensions))

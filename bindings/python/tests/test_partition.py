@@ -47,6 +47,22 @@ def test_a_stream_gives_the_result_of_a_whole_run(place, points, tmp_path):
         assert_array_equal(place.get(rows)[:, 0], np.concatenate([chunk.owned, chunk.halo]))
 
 
+def test_a_byte_budget_covers_both_chunks_and_the_copies(points):
+    chunks = cellfold.partition(points, 0.7, max_bytes=40_000, array_bytes=16, scratch_bytes=20)
+    position = points[0].nbytes
+    a_point = 2 * (position + 8 + 16) + (position + 16) + 20
+    assert 20_000 < max(len(chunk.owned) + len(chunk.halo) for chunk in chunks) * a_point <= 40_000
+    echo = np.zeros(1200, "i8")
+    chunks.stream(lambda chunk, nearby, rows: rows[: len(chunk.owned)], np.arange(1200, dtype="i8"), out=echo)
+    assert_array_equal(echo, np.arange(1200))
+    with pytest.raises(ValueError, match="array_bytes.*set it to 24"):
+        chunks.stream(print, np.zeros((1200, 3)))
+    with pytest.raises(ValueError, match="max_bytes from 100 to"):
+        cellfold.partition(points, 0.7, max_bytes=100)
+    with pytest.raises(TypeError, match="needs a budget"):
+        cellfold.partition(points, 0.7)
+
+
 def test_an_exception_stops_the_stream(place, points):
     def work(chunk, nearby):
         return place.put(np.full(len(chunk.owned), 2 // (2 - chunk.number)))
