@@ -1,5 +1,6 @@
 /* CPU sorts beside numpy.sort and the radsort crate, in nanoseconds a key. Groups: rows, pairs, argsort, other-rows,
  * row-pairs, shapes, key-shapes, sawtooth, bits, sizes. PYTHON names an interpreter that has NumPy. */
+#include <math.h>
 #include <unistd.h>
 
 #include "baselines/radsort/radsort.h"
@@ -177,34 +178,45 @@ static void with_bits(size_t count, uint32_t bits, payload carried, double targe
     compare(name, make_input(count, UNIFORM, bits), carried, target);
 }
 
-/* The largest step in time from one count to a count 10% larger. The best of three sweeps keeps out a busy moment. */
+/* A busy host slows adjacent timings alike, so a step is taken within a sweep, and then its median over the sweeps. */
+enum { SWEEPS = 5 };
+
+static double time_uniform(size_t count, uint32_t bits) {
+    input in = make_input(count, UNIFORM, bits);
+    const double time = time_ours(in, WITH_VALUES, 1);
+    return free(in.keys), time;
+}
+
+/* The largest step in time from one count to a count 10% larger. */
 static void sizes(uint32_t bits) {
-    double times[100], worst = 0;
+    double steps[100][SWEEPS], worst = 0;
     size_t worst_count = 0;
-    for (int sweep = 0; sweep < 3; sweep++)
-        for (size_t count = 1000, step = 0; count < 3000000; count += count / 10, step++) {
-            input in = make_input(count, UNIFORM, bits);
-            double time = time_ours(in, WITH_VALUES, 1) * (double)count;
-            free(in.keys);
-            if (sweep == 0 || time < times[step]) times[step] = time;
-            if (sweep == 2 && step > 0 && times[step] / times[step - 1] > worst)
-                worst = times[step] / times[step - 1], worst_count = count;
+    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+        double before = INFINITY;
+        for (size_t count = 1000, at = 0; count < 3000000; count += count / 10, at++) {
+            const double time = time_uniform(count, bits) * (double)count;
+            steps[at][sweep] = time / before, before = time;
+            if (sweep == SWEEPS - 1 && median(steps[at], SWEEPS) > worst)
+                worst = median(steps[at], SWEEPS), worst_count = count;
         }
+    }
     printf("%u bits + value: 10%% more keys cost at most %.0f%% more (target 30%%), at %zu\n", bits, 100 * (worst - 1),
            worst_count);
 }
 
 /* The largest step in time for two more bits, against a whole sort of 8 bits. */
 static void bit_sweep(size_t count) {
-    double times[33] = {0}, worst = 0;
-    printf("%zu keys + value, 2 to 64 bits:", count);
-    for (uint32_t step = 1; step <= 32; step++) {
-        input in = make_input(count, UNIFORM, 2 * step);
-        printf(" %.2f", times[step] = time_ours(in, WITH_VALUES, 1));
-        if (step > 1 && times[step] - times[step - 1] > worst) worst = times[step] - times[step - 1];
-        free(in.keys);
+    double times[32][SWEEPS], steps[32][SWEEPS], worst = 0;
+    for (int sweep = 0; sweep < SWEEPS; sweep++) {
+        for (uint32_t at = 0; at < 32; at++) times[at][sweep] = time_uniform(count, 2 * at + 2);
+        for (int at = 1; at < 32; at++) steps[at][sweep] = (times[at][sweep] - times[at - 1][sweep]) / times[3][sweep];
     }
-    printf("\n  two more bits add at most %.2f of an 8-bit sort (target 1)\n", worst / times[4]);
+    printf("%zu keys + value, 2 to 64 bits:", count);
+    for (int at = 0; at < 32; at++) {
+        printf(" %.2f", median(times[at], SWEEPS));
+        if (at > 0) worst = fmax(worst, median(steps[at], SWEEPS));
+    }
+    printf("\n  two more bits add at most %.2f of an 8-bit sort (target 1)\n", worst);
 }
 
 int main(int argc, char **argv) {

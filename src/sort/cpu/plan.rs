@@ -94,7 +94,8 @@ fn is_one_dense_digit(count: usize, bits: u32) -> bool {
 fn sort_by_radix<K: Key, V: Value>(mut rows: Rows<K, V>, span: Span<K>, team: &mut Team) {
     let (count, order, bits, network) = (rows.len(), rows.order, span.bits(), words::network_capacity());
     // Beyond this count, a second radix pass costs less than the leaves would.
-    let two_passes = bits < 2 * DIGIT_BITS && count > 512 * network && !order.turns_within(span);
+    let least = network * if bits <= 16 { 256 } else { 512 };
+    let two_passes = bits < 2 * DIGIT_BITS && count > least && !order.turns_within(span);
     let edges = &mut [0; MOST_BUCKETS + 1];
     let buckets = if bits <= DIGIT_BITS {
         MOST_BUCKETS
