@@ -23,14 +23,15 @@ namespace {
 
 // Shares `count` tasks among the grid's warps. A ticket is drawn a task ahead, which hides its latency.
 template <class Take>
-__device__ inline void take_tasks(u64 *tickets, u32 count, Take take) {
-    const u32 warps = grid_threads() / WARP;
+__device__ inline void take_tasks(const NeighborsJob &job, u32 round, u32 count, Take take) {
+    const u32 warps = grid_threads() / WARP, pool = first_task() % POOLS;
+    u64 *tickets = &job.state->pools[pool].tickets[round];
 #pragma unroll 1
-    for (u32 number = uniform(warp_id()) * gridDim.x + blockIdx.x; number < count;) {
+    for (u32 number = first_task(); number < count;) {
         u64 ticket = count;
         if (lane_id() == 0 && count > warps) ticket = atomicAdd((unsigned long long *)tickets, 1);
         take(number);
-        number = uniform(min(ticket + warps, u64(count)));
+        number = uniform(min(ticket * POOLS + (warps + pool), u64(count)));
     }
 }
 
@@ -71,8 +72,8 @@ __device__ inline void search(const NeighborsJob &job) {
     if (is_kept(job)) return;
     Workspace<Real> &work = shared.works[uniform(warp_id())];
     State &state = *job.state;
-    if (grid_thread() == 0)
-        state.tickets[0] = state.tickets[1] = state.unsaved_tasks = state.saved_lines = state.tally = 0;
+    if (grid_thread() == 0) state.unsaved_tasks = state.tally = 0;
+    if (grid_thread() < POOLS) state.pools[grid_thread()] = {};
     const bool has_cells = job.grid->layout != CELLFOLD_GRID_EMPTY;
     if (has_cells) prepare_sites(job, work);
     note_positions<Real>(job);
@@ -80,7 +81,7 @@ __device__ inline void search(const NeighborsJob &job) {
 
     const bool failed = !has_cells || state.failed;
     const u32 tasks = uniform(failed ? 0 : state.tasks), most_boxes = uniform(state.most_boxes);
-    take_tasks(&state.tickets[0], tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
+    take_tasks(job, 0, tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
     sync_grid();
 
     // The cell list may have refused a point already, but cannot say of which set.
@@ -94,7 +95,7 @@ __device__ inline void search(const NeighborsJob &job) {
     const u32 unsaved = uniform(state.unsaved_tasks);
     if (unsaved == 0) return;
     sync_grid();
-    take_tasks(&state.tickets[1], unsaved,
+    take_tasks(job, 1, unsaved,
                [&](u32 number) { write_unsaved(job, work, load_task(job, job.unsaved_tasks[number]), most_boxes); });
 }
 

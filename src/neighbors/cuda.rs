@@ -1,7 +1,7 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
 use super::job::{
-    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
+    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, POOLS, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
 };
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
@@ -206,7 +206,7 @@ impl Builder {
             job.saved_capacity = self.saved.capacity().min(UNSAVED as usize) as u32;
         }
         let (Kernels { search_few, search, finish, .. }, task_threads) =
-            (self.kernels(scalar), 32 * usual_tasks(count));
+            (self.kernels(scalar), 32 * usual_tasks(count).max(POOLS));
         // SAFETY: the caller's arrays are checked, and ours are sized above and by `watch`.
         unsafe {
             if is_few {

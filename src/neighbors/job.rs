@@ -25,6 +25,8 @@ pub const SEARCH_THREADS: u32 = 128;
 pub const THREADS: u32 = 256;
 /// A lane that searches alone reads this many sites past the end of a run.
 pub const SPARE_SITES: u32 = 3;
+/// The search's counters are spread over this many cache lines.
+pub const POOLS: usize = 16;
 /// Past every line of saved hits.
 pub const UNSAVED: u32 = 0x8000_0000;
 /// Up to this many particles, every pair is tested. A lane keeps a bit for each of its candidates.
@@ -79,6 +81,15 @@ pub struct NewsJob {
     pub news: *mut News,
 }
 
+/// The counters of the warps that have one share of the tasks and of the lines for saved hits. It fills a cache line.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Pool {
+    pub tickets: [u64; 2],
+    pub saved_lines: u64,
+    pub padding: [u64; 13],
+}
+
 /// What only the kernels know, since a step that replays from a graph cannot tell the host.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -96,9 +107,8 @@ pub struct State {
     pub most_boxes: u32,
     pub tasks: u64,
 
-    pub tickets: [u64; 2],
+    pub pools: [Pool; POOLS],
     pub unsaved_tasks: u64,
-    pub saved_lines: u64,
     /// The pairs of the heavier tasks so far.
     pub tally: u64,
 }
