@@ -11,7 +11,7 @@ use crate::geometry::{Points, Scalar};
 use crate::runtime::cuda::{Gpu, Kernel, Launch, fatbin};
 use crate::runtime::job::FaultSink;
 use crate::runtime::{Buffer, Context, Result};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub struct Kernels {
     keys_f32: Kernel,
@@ -40,10 +40,16 @@ unsafe fn launch<Job>(context: &Context, kernel: &Kernel, wanted_blocks: usize, 
     unsafe { context.gpu()?.expect("a CUDA context").launch(kernel, Launch::Cooperative, blocks, job) }
 }
 
+/// In 2D and in 3D. Working them out takes far longer than a build.
+fn step_tables(curve: Curve) -> &'static [Vec<u16>; 2] {
+    static TABLES: [OnceLock<[Vec<u16>; 2]>; 2] = [OnceLock::new(), OnceLock::new()];
+    TABLES[usize::from(curve == Curve::Hilbert)].get_or_init(|| [step_table::<2>(curve), step_table::<3>(curve)])
+}
+
 impl Kernels {
     pub fn new(context: &Arc<Context>, gpu: &Gpu, curve: Curve) -> Result<Self> {
-        let (image, tables) = (fatbin!("hilbert"), [step_table::<2>(curve), step_table::<3>(curve)]);
-        let table_bytes = 2 * step_table::<3>(Curve::Hilbert).len() as u32; // a kernel has one limit for all handles
+        let (image, tables) = (fatbin!("hilbert"), step_tables(curve));
+        let table_bytes = 2 * step_tables(Curve::Hilbert)[1].len() as u32; // a kernel has one limit for all handles
         let mut kernels = Self {
             keys_f32: gpu.kernel(image, c"hilbert_keys_f32", HILBERT_KEY_THREADS, table_bytes)?,
             keys_f64: gpu.kernel(image, c"hilbert_keys_f64", HILBERT_KEY_THREADS, table_bytes)?,
@@ -64,7 +70,7 @@ impl Kernels {
             gpu.fill(kernels.state.pointer().cast(), 0, size_of::<HilbertState>() / 4)?;
             for (buffer, table) in kernels.tables.iter_mut().zip(tables) {
                 buffer.reserve(table.len())?;
-                gpu.copy_and_wait(buffer.pointer().cast(), table.as_ptr().cast(), size_of_val(&*table))?;
+                gpu.copy_and_wait(buffer.pointer().cast(), table.as_ptr().cast(), size_of_val(&table[..]))?;
             }
         }
         Ok(kernels)
