@@ -1,5 +1,7 @@
 // Whole arrays of keys with u32 values, beside cub::DeviceRadixSort. Both are told the key bits.
 // Cases: table, defaults, shapes, bits, sizes.
+#include <array>
+
 #include "support/gpu_sort.cuh"
 
 constexpr u32 MOST = 32'000'000;
@@ -85,16 +87,27 @@ void sweep_bits(SortBench &bench) {
     }
 }
 
-// Steps of 10% cross every change of algorithm.
+// Steps of 10% cross every change of algorithm. The host's noise outlasts a short case, so each time is the median of
+// several sweeps.
 void sweep_sizes(SortBench &bench) {
+    constexpr int SWEEPS = 3;
+    std::vector<u32> counts;
+    for (u32 count = 1000; count <= MOST; count += count / 10) counts.push_back(count);
     for (u32 bits : {8, 17, 32, 63}) {
+        std::vector<std::array<double, SWEEPS>> ours(counts.size()), theirs(counts.size());
+        for (int sweep = 0; sweep < SWEEPS; sweep++)
+            for (size_t at = 0; at < counts.size(); at++) {
+                const Times times = time_uniform(bench, counts[at], bits);
+                ours[at][sweep] = times.ours, theirs[at][sweep] = times.theirs;
+            }
         double before = 0, worst = 0;
         u32 worst_count = 0;
-        for (u32 count = 1000; count <= MOST; count += count / 10) {
-            Times times = time_uniform(bench, count, bits);
-            std::printf("size %u bits %u ours %.1f CUB %.1f\n", count, bits, times.ours, times.theirs);
-            if (before && times.ours / before > worst) worst = times.ours / before, worst_count = count;
-            before = times.ours;
+        for (size_t at = 0; at < counts.size(); at++) {
+            const double time = median(ours[at].data(), SWEEPS);
+            std::printf("size %u bits %u ours %.1f CUB %.1f\n", counts[at], bits, time,
+                        median(theirs[at].data(), SWEEPS));
+            if (before && time / before > worst) worst = time / before, worst_count = counts[at];
+            before = time;
         }
         std::printf("%s: 10%% more keys cost at most %.0f%% more, at %u (target 30%%%s)\n", of_bits(bits).c_str(),
                     100 * (worst - 1), worst_count, worst > 1.3 ? ", MISSED" : "");

@@ -37,9 +37,9 @@ static void check_nothing_lost_and_finish(cellfold_context *context, fixture f) 
 }
 
 TEST(sort_refuses_a_key_above_the_declared_bits) {
-    const uint32_t cases[][2] = {{10, 0},       {3000, 0},      {3000, 4}, {3000, 100}, {30000, 0},
-                                 {30000, 5000}, {30000, 15000}, {3000, 1}, {200000, 0}, {200000, 100000}};
-    for (size_t c = 0; c < (quick_run() ? 8 : 10); c++) {
+    const uint32_t cases[][2] = {{10, 0},        {3000, 0}, {3000, 4}, {3000, 100}, {30000, 0},      {30000, 5000},
+                                 {30000, 15000}, {9000, 0}, {3000, 1}, {200000, 0}, {200000, 100000}};
+    for (size_t c = 0; c < (quick_run() ? 9 : 11); c++) {
         uint32_t count = cases[c][0], at = count - count / 3;
         describe_case("%u keys in segments of %u", count, cases[c][1]);
         fixture f = set_up(context, count, at);

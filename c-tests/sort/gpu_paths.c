@@ -18,6 +18,14 @@ GPU_TEST(sort_around_every_size_of_tile) {
     cellfold_sorter_destroy(sorter);
 }
 
+/* A short array is ranked by counting, up to a length that follows from the card. */
+GPU_TEST(sort_short_arrays_of_any_length) {
+    cellfold_sorter *sorter = new_sorter(context);
+    for (uint64_t seed = 0; seed < (quick_run() ? 6 : 150); seed++)
+        check_sort(context, sorter, random_case(9300 + seed, 1 + mix(seed) % (seed % 3 ? 18000 : 600)));
+    cellfold_sorter_destroy(sorter);
+}
+
 GPU_TEST(sort_keys_alone_in_short_uneven_segments) {
     enum { SEGMENTS = 700 };
     uint64_t *offsets = host_memory((SEGMENTS + 1) * sizeof *offsets), seed = 9500;

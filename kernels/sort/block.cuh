@@ -33,6 +33,11 @@ __device__ inline u32 block_exclusive_sum(u32 value) {
     return inclusive - value + warp_sum(lane_id() < warp_id() ? warp_totals[lane_id()] : 0);
 }
 
+// Written out, since the compiler spends a select on each sum.
+__device__ inline void count_if(u32 &count, bool holds) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, 1; }" : "+r"(count) : "r"(u32(holds)));
+}
+
 __device__ inline u32 bit_width(u32 value) { return 32 - __clz(value); }
 __device__ inline u32 bit_width(u64 value) { return 64 - __clzll(value); }
 

@@ -139,10 +139,7 @@ __device__ inline u32 rank_in_tile(const SortJob &job, u32 slot, Key key, u32 no
         u32 my_tie = STABLE ? note : slot - begin, its_tie = STABLE ? notes[other] : other;
         bool is_less = sizeof(Key) == 4 ? (u64(keys[other]) << 32 | its_tie) < (u64(key) << 32 | my_tie)
                                         : (keys[other] < key) | ((keys[other] == key) & (its_tie < my_tie));
-        // Written out, since the compiler spends a select on each sum.
-        asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, 1; }"
-            : "+r"(rank)
-            : "r"(u32(is_less & (other < count))));
+        count_if(rank, is_less & (other < count));
     };
 #pragma unroll
     for (u32 other = 0; other < USUAL; other++) compare_with(other);

@@ -1,5 +1,6 @@
 //! Sorts on the GPU: `kernels/sort_short.cu` takes the segments that fit in a block's shared memory, and
-//! `kernels/sort_long.cu` the others. A whole array is one segment.
+//! `kernels/sort_long.cu` the others. A whole array is one segment, unless it is short enough for
+//! `kernels/sort_few.cu`.
 
 use super::job::*;
 use super::{FAULTS, Payload, Request, Room, Segments};
@@ -40,8 +41,19 @@ impl TileLayout {
     }
 }
 
+/// The most keys that are sooner ranked by counting than dealt: whole rows of 32, which fit in a block.
+fn most_few(limits: &DeviceLimits, key_bytes: usize) -> u32 {
+    // What an SM compares in the time that a level adds.
+    const BYTES_COMPARED: u32 = 2_800_000;
+    let key_bytes = key_bytes as u32;
+    let in_time = (BYTES_COMPARED / key_bytes * limits.multiprocessors).isqrt();
+    let in_warps = limits.multiprocessors * SORT_FEW_THREADS / 32 * SORT_FEW_WARP_BYTES / key_bytes;
+    in_time.min(in_warps).min((limits.shared_bytes - SORT_STATIC_SHARED_BYTES) / key_bytes) / 32 * 32
+}
+
 /// For one width of key.
 struct Kernels {
+    few: Kernel,
     short: Kernel,
     long: Kernel,
 }
@@ -49,9 +61,14 @@ struct Kernels {
 impl Kernels {
     fn load(gpu: &Gpu, key_bytes: usize) -> Result<Self> {
         let [narrow, wide] = [4, 8].map(|value_bytes| TileLayout::largest(gpu.limits(), key_bytes, value_bytes).bytes);
-        let [short, long] =
-            if key_bytes == 4 { [c"sort_short_32", c"sort_long_32"] } else { [c"sort_short_64", c"sort_long_64"] };
+        let [few, short, long] = if key_bytes == 4 {
+            [c"sort_few_32", c"sort_short_32", c"sort_long_32"]
+        } else {
+            [c"sort_few_64", c"sort_short_64", c"sort_long_64"]
+        };
+        let few_bytes = most_few(gpu.limits(), key_bytes) * key_bytes as u32;
         Ok(Self {
+            few: gpu.kernel(fatbin!("sort_few"), few, SORT_FEW_THREADS, few_bytes)?,
             short: gpu.kernel(fatbin!("sort_short"), short, SORT_THREADS, narrow.max(wide))?,
             long: gpu.kernel(fatbin!("sort_long"), long, SORT_THREADS, narrow.max(wide))?,
         })
@@ -142,16 +159,23 @@ impl Sorter {
         let room = request.room();
         let layout = TileLayout::largest(gpu.limits(), room.key_bytes, room.value_bytes);
         let longest = if let Segments::Length(length) = request.segments { length } else { request.count };
-        let may_be_long = longest > layout.capacity as usize;
+        let is_whole = longest == request.count && !matches!(request.segments, Segments::Offsets { .. });
+        let is_few = is_whole && request.count <= most_few(gpu.limits(), room.key_bytes) as usize;
+        let may_be_long = !is_few && longest > layout.capacity as usize;
         if may_be_long {
             self.grow(gpu, room, request.sorted_keys.is_null())?;
         }
-        let Kernels { short, long } = &self.kernels[room.key_bytes / 8];
+        let Kernels { few, short, long } = &self.kernels[room.key_bytes / 8];
         let long_blocks = blocks_for(long, request.count as u32);
         let job = self.job(request, layout, long_blocks);
         // SAFETY: the caller's promise, and the scratch has just been sized.
         unsafe {
-            if !job.offsets.is_null() {
+            if is_few {
+                let how = if job.in_place == 1 { Launch::Cooperative } else { Launch::Plain };
+                // Four warps keep an SM's schedulers busy.
+                let blocks = (job.count * room.key_bytes as u32).div_ceil(4 * SORT_FEW_WARP_BYTES);
+                gpu.launch(few, how, blocks.min(gpu.limits().multiprocessors), &job)?;
+            } else if !job.offsets.is_null() {
                 gpu.launch(short, Launch::Cooperative, blocks_for(short, job.count.max(job.segments)), &job)?;
             } else if !may_be_long {
                 gpu.launch(short, Launch::Plain, blocks_for(short, job.count).min(job.segments), &job)?;

@@ -25,6 +25,9 @@ pub const SORT_GROUP_BLOCKS: u32 = 16;
 pub const SORT_GROUP_WORDS: u32 = SORT_MOST_BLOCKS / SORT_GROUP_BLOCKS * SORT_DIGITS;
 /// Fewer keys are not worth a block of their own.
 pub const SORT_LEAST_SHARE: u32 = 1024;
+/// The block that ranks keys by counting, and the bytes of keys that each of its warps takes.
+pub const SORT_FEW_THREADS: u32 = 1024;
+pub const SORT_FEW_WARP_BYTES: u32 = 16;
 /// The most static shared memory of any sort kernel.
 pub const SORT_STATIC_SHARED_BYTES: u32 = 8192;
 
