@@ -268,7 +268,9 @@ impl Backend for OnGpu<'_> {
         let (words, summary) = (self.allocate::<u32>(3 * self.room)?, self.allocate(starts.len() + 1)?);
         let [parts, sorted_parts, sorted] = [0, 1, 2].map(|array| words.pointer().wrapping_add(array * self.room));
         let block_entries = self.allocate(self.room.div_ceil(PARTITION_THREADS as usize))?;
-        let entries = self.allocate(self.entry_room())?;
+        let entries = self.allocate::<Entry>(self.entry_room())?;
+        // SAFETY: its own bytes. All of them go to the host with each piece, before their number is known.
+        unsafe { self.gpu.fill(entries.pointer().cast(), 0, entries.bytes() / 4)? };
 
         let ends = starts.iter().copied().skip(1).chain([order.len()]);
         let places = vectors::collect(starts.iter().zip(ends).map(|(&start, end)| start..end))?;
