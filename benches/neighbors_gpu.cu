@@ -248,7 +248,7 @@ int main(int argc, char **argv) {
     }
     if (is_wanted(argc, argv, "densities")) {
         for (double neighbors : {5, 18, 30, 45, 150, 500}) compare_threads(SHUFFLED, 200'000, neighbors, 0);
-        for (u32 count : {2'000, 3'000, 10'000, 4'000'000}) compare_threads(SHUFFLED, count, USUAL_NEIGHBORS, 0);
+        for (u32 count : {2'000, 6'000, 7'000, 16'000, 4'000'000}) compare_threads(SHUFFLED, count, USUAL_NEIGHBORS, 0);
     }
     if (is_wanted(argc, argv, "update"))
         for (u32 count : {32'000, 1'000'000, 8'000'000}) time_update(count);

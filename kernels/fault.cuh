@@ -13,4 +13,6 @@ __device__ __noinline__ inline void report(FaultSink sink, u32 code, u64 element
         u64 part = (word < FAULT_WORDS / 2 ? first : second) >> 16 * (word % (FAULT_WORDS / 2)) & 0xffff;
         atomicMax((unsigned long long *)sink.words + word, ~(head | part));
     }
+    __threadfence_system();
+    *reinterpret_cast<volatile u32 *>(sink.words[FAULT_WORDS]) = 1;
 }

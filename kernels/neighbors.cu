@@ -21,34 +21,34 @@
 
 namespace {
 
-// Shares `count` tasks among the grid's warps. A ticket is drawn a task ahead, which hides its latency.
+// Shares `count` tasks among the grid's warps.
 template <class Take>
-__device__ inline void take_tasks(const NeighborsJob &job, u32 round, u32 count, Take take) {
-    const u32 warps = grid_threads() / WARP, pool = first_task() % POOLS;
-    u64 *tickets = &job.state->pools[pool].tickets[round];
+__device__ inline void take_tasks(u64 *tickets, u32 count, Take take) {
+    const u32 warps = grid_threads() / WARP;
 #pragma unroll 1
-    for (u32 number = first_task(); number < count;) {
-        u64 ticket = count;
-        if (lane_id() == 0 && count > warps) ticket = atomicAdd((unsigned long long *)tickets, 1);
+    for (u32 number = uniform(warp_id()) * gridDim.x + blockIdx.x; number < count;) {
         take(number);
-        number = uniform(min(ticket * POOLS + (warps + pool), u64(count)));
+        const u64 ticket = count > warps ? add_once(tickets, 1) : count;
+        number = uniform(min(ticket + warps, u64(count)));
     }
 }
 
 template <class Real>
 __device__ inline void count_task(const NeighborsJob &job, Workspace<Real> &work, u32 number, u32 most_boxes) {
     Task task = load_task(job, number);
-    u64 length = 0;
     if (task.slot != LONE) {
         CrowdedSearch<Real> search(job, work, task, most_boxes);
         if (search.aim(task.members)) {
-            length = count_crowded(job, search, task);
+            const u64 length = count_crowded(job, search, task);
+            if (is_member_of(task)) job.offsets[search.particle] = length;
         } else {
             task.slot = LONE;
         }
     }
-    if (task.slot == LONE) length = count_lone(job, work, task, most_boxes);
-    if (is_member_of(task)) *offsets_of(job, task) = length;
+    if (task.slot == LONE) {
+        const u64 length = count_lone(job, work, task, most_boxes);
+        if (is_member_of(task)) *offsets_of(job, task) = length;
+    }
     if (lane_id() != 0) return;
     job.tasks[number] = task;
     if (!is_saved(task)) job.unsaved_tasks[atomicAdd((unsigned long long *)&job.state->unsaved_tasks, 1)] = number;
@@ -72,8 +72,8 @@ __device__ inline void search(const NeighborsJob &job) {
     if (is_kept(job)) return;
     Workspace<Real> &work = shared.works[uniform(warp_id())];
     State &state = *job.state;
-    if (grid_thread() == 0) state.unsaved_tasks = state.tally = 0;
-    if (grid_thread() < POOLS) state.pools[grid_thread()] = {};
+    if (grid_thread() == 0)
+        state.tickets[0] = state.tickets[1] = state.unsaved_tasks = state.saved_lines = state.tally = 0;
     const bool has_cells = job.grid->layout != CELLFOLD_GRID_EMPTY;
     if (has_cells) prepare_sites(job, work);
     note_positions<Real>(job);
@@ -81,7 +81,7 @@ __device__ inline void search(const NeighborsJob &job) {
 
     const bool failed = !has_cells || state.failed;
     const u32 tasks = uniform(failed ? 0 : state.tasks), most_boxes = uniform(state.most_boxes);
-    take_tasks(job, 0, tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
+    take_tasks(&state.tickets[0], tasks, [&](u32 number) { count_task(job, work, number, most_boxes); });
     sync_grid();
 
     // The cell list may have refused a point already, but cannot say of which set.
@@ -95,7 +95,7 @@ __device__ inline void search(const NeighborsJob &job) {
     const u32 unsaved = uniform(state.unsaved_tasks);
     if (unsaved == 0) return;
     sync_grid();
-    take_tasks(job, 1, unsaved,
+    take_tasks(&state.tickets[1], unsaved,
                [&](u32 number) { write_unsaved(job, work, load_task(job, job.unsaved_tasks[number]), most_boxes); });
 }
 
@@ -113,17 +113,21 @@ KERNEL(search_f64, SEARCH_THREADS, 4) { search<double>(job); }
 KERNEL(finish_f32, THREADS, 3) { finish_rows<float>(job); }
 KERNEL(finish_f64, THREADS, 3) { finish_rows<double>(job); }
 
-KERNEL(write_saved, THREADS, 4) {
+KERNEL(write_saved, THREADS, 5) {
     __shared__ __align__(8) u32 all_staged[THREADS / WARP][STAGED];
     u32 *staged = all_staged[uniform(warp_id())];
     const u32 tasks = uniform(job.state->tasks_to_write);
-    for (u32 number = uniform(grid_thread() / WARP); number < tasks; number += grid_threads() / WARP) {
-        const Task task = load_task(job, number);
+    // Several warps a task repeat its loads, but shorten the kernel while tasks are few.
+    const u32 writers = tasks < 3000 ? MOST_WRITERS : tasks < 20000 ? 2 : 1;
+    const u32 warp = uniform(grid_thread() / WARP);
+    const u32 shift = __ffs(writers) - 1, writer = warp & (writers - 1);
+    for (u32 number = warp >> shift; number < tasks; number += grid_threads() / WARP >> shift) {
+        const Task task = load_task(job, tasks - 1 - number);  // the last hits are still in L2
         if (!is_saved(task)) continue;
-        if (task.slot == LONE) {
+        if (task.slot != LONE) {
+            write_saved_crowded(job, task, staged, 4 * writer, 4 * writers);
+        } else if (writer == 0) {
             write_saved_lone(job, task, staged);
-        } else {
-            write_saved_crowded(job, task, staged);
         }
     }
 }
@@ -131,9 +135,4 @@ KERNEL(write_saved, THREADS, 4) {
 KERNEL(clear_rows, THREADS) {
     if (grid_thread() == 0) job.outcome->keep = 0;
     empty_rows(job);
-}
-
-// One launch reaches the host sooner than two copies.
-extern "C" __global__ void send_news(NewsJob job) {
-    if (threadIdx.x == 0) *job.news = {*job.outcome, job.faults.words[0]};
 }

@@ -18,14 +18,14 @@ static uint64_t check_twice(cellfold_context *context, listing job) {
     return count;
 }
 
-GPU_TEST(neighbors_of_random_scenes_with_cells_match_the_cpu) {
+static void check_random_scenes(cellfold_context *context, uint32_t fewest, uint32_t most) {
     for (int seed = 0; seed < (quick_run() ? 8 : 160); seed++) {
         const size_t mark = begin_scope();
         uint64_t random = seed;
         listing job = random_listing(seed, 0);
         const distribution kinds[] = {SHUFFLED, COHERENT, HALF_BOX, CLUSTERED};
         const double densities[] = {18, 3, 8, 40, 0.05};
-        particle_system system = {kinds[seed % 4], FEW_PARTICLES + 1 + random_below(&random, 3000), seed, {0}};
+        particle_system system = {kinds[seed % 4], fewest + random_below(&random, most - fewest), seed, {0}};
         /* Clusters in a wide box crowd the cells of a hashed grid. */
         const double cells = system.count / densities[seed % 5];
         system.cells[2] = seed % 7 == 3 ? 0 : 1 + random_below(&random, 1.5 * cbrt(cells));
@@ -41,13 +41,20 @@ GPU_TEST(neighbors_of_random_scenes_with_cells_match_the_cpu) {
     }
 }
 
+GPU_TEST(neighbors_of_random_scenes_with_cells_match_the_cpu) {
+    check_random_scenes(context, FEW_PARTICLES + 1, FEW_PARTICLES + 3000);
+}
+
+GPU_TEST(neighbors_of_random_scenes_without_cells_match_the_cpu) { check_random_scenes(context, 100, FEW_PARTICLES); }
+
 /* A warp then takes several cells along x, in which rows lie between ghosts or points of the second set. */
 GPU_TEST(neighbors_of_gases_match_the_cpu) {
     const double densities[] = {4.3, 0.5, 1.2, 2.5, 7, 11};
     for (int way = 0; way < (quick_run() ? 5 : 30); way++) {
         const int kind = way % 5;
         listing job = new_listing(new_scene(1, 0));
-        particle_system system = {way % 4 ? SHUFFLED : HALF_BOX, way % 7 == 6 ? 40000 : 3000, way, {17 + way, 5, 0}};
+        particle_system system = {
+            way % 4 ? SHUFFLED : HALF_BOX, way % 7 == 6 ? 40000 : FEW_PARTICLES + 100, way, {17 + way, 5, 0}};
         system.cells[2] = 1 + system.count / (densities[way / 5] * 5 * system.cells[0]);
         fill_scene(&job.input, way % 3 ? PERIODIC_BOX : TRICLINIC, system);
         job.options.half = kind == 1 || kind == 2, job.two_sets = kind == 4;
@@ -59,11 +66,11 @@ GPU_TEST(neighbors_of_gases_match_the_cpu) {
 }
 
 GPU_TEST(neighbors_of_droplets_in_a_wide_box_match_the_cpu) {
-    for (int way = 0; way < (quick_run() ? 2 : 12); way++) {
-        listing job = new_listing(new_scene(1, quick_run() ? 3000 : 12000));
+    for (int way = 0; way < (quick_run() ? 2 : 24); way++) {
+        listing job = new_listing(new_scene(1, quick_run() ? FEW_PARTICLES + 100 : way < 12 ? 12000 : 1500));
         const double side = way % 3 == 0 ? 300 : way % 3 == 1 ? 2e4 : 3e6;
         job.input.scalar = way % 2 ? CELLFOLD_F64 : CELLFOLD_F32, job.options.half = way % 4 == 1;
-        if (way < 6) orthogonal_box(&job.input, side, side, side, 1);
+        if (way % 12 < 6) orthogonal_box(&job.input, side, side, side, 1);
         for (uint32_t i = 0; i < job.input.count; i++) {
             const uint32_t droplet = i % (job.input.count / 150);
             for (int a = 0; a < 3; a++)
@@ -77,13 +84,14 @@ GPU_TEST(neighbors_of_droplets_in_a_wide_box_match_the_cpu) {
 
 /* Every pair of a lattice that is a cutoff apart is too close to call in f32. */
 GPU_TEST(neighbors_of_a_crowded_lattice_keep_the_cutoff_strict) {
-    for (int way = 0; way < (quick_run() ? 2 : 8); way++) {
-        listing job = new_listing(new_scene(way & 1 ? nextafter(3, 4) : 3, 15 * 15 * 15));
+    for (int way = 0; way < (quick_run() ? 2 : 16); way++) {
+        const uint32_t side = way & 8 ? 11 : 18;
+        listing job = new_listing(new_scene(way & 1 ? nextafter(3, 4) : 3, side * side * side));
         job.input.scalar = way & 2 ? CELLFOLD_F64 : CELLFOLD_F32;
-        orthogonal_box(&job.input, 15, 15, 15, 1);
+        orthogonal_box(&job.input, side, side, side, 1);
         for (uint32_t i = 0; i < job.input.count; i++)
-            for (uint32_t a = 0, rest = i; a < 3; a++, rest /= 15)
-                job.input.positions[i][a] = rest % 15 + (way & 4 ? 15.0 * (i % 7) - 60 : 0);
+            for (uint32_t a = 0, rest = i; a < 3; a++, rest /= side)
+                job.input.positions[i][a] = rest % side + (way & 4 ? side * (i % 7 - 4.0) : 0);
         /* The integer vectors shorter than 3, and those no longer, less the zero one. */
         CHECK_EQUAL(check_twice(context, job), job.input.count * (way & 1 ? 122 : 92));
     }
@@ -94,7 +102,8 @@ GPU_TEST(neighbors_in_any_unit_of_length_match_the_cpu) {
     for (int way = 0; way < (quick_run() ? 2 : 10); way++) {
         listing job = new_listing(new_scene(units[way / 2], 0));
         job.input.scalar = way < 6 ? CELLFOLD_F32 : CELLFOLD_F64;
-        fill_scene(&job.input, TRICLINIC, (particle_system){SHUFFLED, way % 2 ? 2500 : 900, way, {5, 6, 5}});
+        fill_scene(&job.input, TRICLINIC,
+                   (particle_system){SHUFFLED, way % 2 ? FEW_PARTICLES + 1 : 900, way, {7, 8, 7}});
         describe_case("way %d", way);
         CHECK(check_twice(context, job) > job.input.count);
     }

@@ -45,7 +45,7 @@ static void check_replays(cellfold_context *context, uint32_t count) {
     positions[9][2] = 0;
     check_step(1);
 
-    for (uint32_t i = 0; i < 400; i++) positions[i][0] = positions[i][1] = positions[i][2] = 0;
+    for (uint32_t i = 0; i < count / 2; i++) positions[i][0] = positions[i][1] = positions[i][2] = 0;
     CHECK_FAILS(replay(), CELLFOLD_ERROR_MEMORY, "reserve more");
     const cellfold_neighbors_view full = fetch_neighbors(context, neighbors);
     CHECK(*full.out_of_room == 1 && *full.pairs_needed > 100 * count && full.pair_count == 0);
@@ -57,6 +57,35 @@ static void check_replays(cellfold_context *context, uint32_t count) {
 GPU_TEST(neighbors_replay_from_a_graph) {
     check_replays(context, 800);
     check_replays(context, FEW_PARTICLES + 400);
+}
+
+// After a few like calls the list launches a graph of its own, which must follow all that then changes.
+GPU_TEST(neighbors_of_repeated_steps_follow_their_input) {
+    for (int way = 0; way < (quick_run() ? 2 : 8); way++) {
+        listing job = stepping_listing(way & 1 ? FEW_PARTICLES + 400 : 800);
+        job.options.keep_images = job.options.keep_distances = way >> 1 & 1;
+        cellfold_neighbors *neighbors = create_for_listing(context, &job);
+        if (way & 4)
+            CHECK_OK(cellfold_neighbors_reserve(neighbors, job.input.count, CELLFOLD_F32, 100 * job.input.count));
+        cellfold_points points = scene_points(context, &job.input);
+        for (int step = 0; step < 100; step++) {
+            const size_t mark = begin_scope();
+            const bool moves = step % 2 == 0;
+            if (moves) job.input.positions[step][0] += 0.7, round_scene(&job.input);
+            if (step == 24) use_new_stream(context);
+            if (step == 50) job.input.box.vectors[1][1] *= 0.8;
+            if (step == 76) points.count = job.input.count -= 7;
+            CHECK_CUDA(cudaMemcpy(const_cast<void *>(points.x), scene_points(context, &job.input).x, 12 * points.count,
+                                  cudaMemcpyDeviceToDevice));
+            CHECK_CUDA(cudaDeviceSynchronize());
+            describe_case("way %d, step %d", way, step);
+            CHECK_OK(cellfold_neighbors_update(neighbors, &points, &job.input.box, nullptr, nullptr));
+            CHECK_EQUAL(*fetch_neighbors(context, neighbors).rebuilt, moves);
+            if (moves && step % 24 < 6) check_against_cpu(context, &job, neighbors);
+            end_scope(mark);
+        }
+        cellfold_neighbors_destroy(neighbors);
+    }
 }
 
 GPU_TEST(neighbors_without_room_leave_a_capture_valid) {
@@ -78,8 +107,14 @@ GPU_TEST(neighbors_with_room_never_wait) {
     cellfold_neighbors *neighbors = create_for_listing(context, &job);
     const cellfold_points points = scene_points(context, &job.input);
     CHECK_OK(cellfold_neighbors_reserve(neighbors, job.input.count, CELLFOLD_F32, 100 * job.input.count));
+    cellfold_points fewer = points;
+    fewer.count--;
+    // Enough like calls for the list to make graphs of its own, which the change of count then drops.
     CHECK(runs_while_blocked(stream, [&] {
-        CHECK_OK(cellfold_neighbors_build(neighbors, &points, &job.input.box, nullptr));
+        for (int step = 0; step < 12; step++) {
+            CHECK_OK(cellfold_neighbors_build(neighbors, &fewer, &job.input.box, nullptr));
+            CHECK_OK(cellfold_neighbors_update(neighbors, &fewer, &job.input.box, nullptr, nullptr));
+        }
         CHECK_OK(cellfold_neighbors_update(neighbors, &points, &job.input.box, nullptr, nullptr));
     }));
     check_against_cpu(context, &job, neighbors);

@@ -29,7 +29,7 @@ cellfold_neighbors_view fetch_neighbors(cellfold_context *context, const cellfol
 listing random_listing(int seed, uint32_t max_count);
 
 /* The GPU tests every pair of up to this many particles, and takes a cell list for more. */
-enum { FEW_PARTICLES = 2048 };
+enum { FEW_PARTICLES = 5120 };
 
 /* Builds, or with `rebuilt` updates, after asking the list whether it will rebuild. */
 cellfold_status run_listing(cellfold_context *context, cellfold_neighbors *neighbors, const listing *job,

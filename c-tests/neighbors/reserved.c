@@ -44,11 +44,11 @@ TEST(neighbors_within_a_reserve_never_move) {
     job.options.keep_vectors = job.options.keep_pairs = 1;
     cellfold_neighbors *neighbors = create_for_listing(context, &job);
     CHECK_FAILS(cellfold_neighbors_reserve(neighbors, 3000, CELLFOLD_F32, UINT64_MAX), CELLFOLD_ERROR_MEMORY, "bytes");
-    CHECK_OK(cellfold_neighbors_reserve(neighbors, 3000, CELLFOLD_F32, 300000));
+    CHECK_OK(cellfold_neighbors_reserve(neighbors, FEW_PARTICLES + 200, CELLFOLD_F32, 700000));
     const cellfold_neighbors_view first = neighbors_view(neighbors);
     uint64_t held, held_now;
     CHECK_OK(cellfold_neighbors_bytes_held(neighbors, &held));
-    const uint32_t counts[] = {400, 3000, 2200, 1000};
+    const uint32_t counts[] = {400, FEW_PARTICLES + 200, FEW_PARTICLES + 100, FEW_PARTICLES};
     for (int step = 0; step < 4; step++) {
         job.input = liquid(counts[step]).input, job.two_sets = step == 2, job.others = 700 * job.two_sets;
         CHECK_OK(run_listing(context, neighbors, &job, NULL));

@@ -103,7 +103,7 @@ class CrowdedSearch {
 
     // Takes the next batch of candidates.
     __device__ void gather() {
-        constexpr u32 AHEAD = 24 / sizeof(Real);
+        constexpr u32 AHEAD = 32 / sizeof(Real);
         if (next > 0) own_count = 0;
         u32 count = own_count;
         __syncwarp();
@@ -121,6 +121,7 @@ class CrowdedSearch {
             __syncwarp();  // or the compiler moves each load down to its use
 #pragma unroll
             for (u32 k = 0; k < AHEAD; k++) {
+                if (k > 0 && k % 2 == 0 && first + WARP * k >= total) break;
                 const Site<Real> site = sites[k], origin = work.runs[runs[k]];
                 const float4 local = {float((site.x - origin.x) * scale), float((site.y - origin.y) * scale),
                                       float((site.z - origin.z) * scale), __uint_as_float(site.particle)};
@@ -242,11 +243,13 @@ __device__ inline u64 count_crowded(const NeighborsJob &job, CrowdedSearch<Real>
     u64 length = 0;
     for (bool is_first = true;; is_first = false) {
         search.gather();
-        if (is_first && search.is_finished()) take_lines(job, task, search.words + 2 * parts(search.lanes, 4));
-        u32 *saved = job.saved + u64(task.saved) * WARP, found = 0;
+        LineRequest request;
+        if (is_first && search.is_finished()) request = {job, search.words + 2 * parts(search.lanes, 4)};
+        u32 *saved = nullptr, found = 0;
 #pragma unroll 1
         for (u32 group = 0; group < search.lanes; group += 4) {
             const Hits hits = search.test(group);
+            if (group == 0 && request.lines) request.grant(job, task), saved = job.saved + u64(task.saved) * WARP;
             const uint2 own = hits.counts(), lengths = {warp_sum(own.x), warp_sum(own.y)};
             if (lane - group < 4) found = count_of_row(lengths, lane);
             if (is_saved(task)) reinterpret_cast<uint2 *>(saved + WARP * search.words)[8 * group + lane] = hits.words;
@@ -276,19 +279,22 @@ __device__ inline void write_crowded(const NeighborsJob &job, CrowdedSearch<Real
     } while (!search.is_finished());
 }
 
-__device__ inline void write_saved_crowded(const NeighborsJob &job, const Task &task, u32 *staged) {
+// Writes four rows from lane `first` on, and again every `step` lanes.
+__device__ inline void write_saved_crowded(const NeighborsJob &job, Task task, u32 *staged, u32 first, u32 step) {
     const u32 lane = lane_id(), words = task.slot, lanes = WARP - __clz(task.members);
+    if (first >= lanes) return;
     const u32 *saved = computed_once(job.saved + u64(task.saved) * WARP + lane);
     const uint2 *saved_hits = reinterpret_cast<const uint2 *>(saved + (WARP * words + lane));
     u32 labels[WORDS];
 #pragma unroll
     for (u32 k = 0; k < WORDS; k++) labels[k] = k < words ? __ldcs(saved + WARP * k) : 0;
-    uint2 coming = __ldcs(saved_hits);
+    uint2 coming = __ldcs(saved_hits + 8 * first);
+    if ((lane & (step - 4)) != first) task.members = 0;
     u64 to = begin_row(job, task);
 #pragma unroll 1
-    for (u32 group = 0; group < lanes; group += 4) {
+    for (u32 group = first; group < lanes; group += step) {
         const Hits hits = {coming};
-        if (group + 4 < lanes) coming = __ldcs(saved_hits + 8 * (group + 4));
+        if (group + step < lanes) coming = __ldcs(saved_hits + 8 * (group + step));
         write_rows(
             job.indices, to, group, hits, words, staged, [&](u32 k) { return labels[k]; },
             [](u32 label) { return label; });

@@ -154,7 +154,7 @@ __device__ inline u64 count_lone(const NeighborsJob &job, Workspace<Real> &work,
     });
     if (__any_sync(ALL_LANES, length >= LONE_ROOM)) return length;
     const u32 through = warp_inclusive_sum(length), total = __shfl_sync(ALL_LANES, through, WARP - 1);
-    take_lines(job, task, parts(total, WARP));
+    LineRequest(job, parts(total, WARP)).grant(job, task);
     if (!is_saved(task)) return length;
     u32 *saved = job.saved + u64(task.saved) * WARP;
     work.starts[lane_id()] = through - length;

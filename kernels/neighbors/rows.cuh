@@ -34,7 +34,7 @@ __device__ inline T *computed_once(T *address) {
 __device__ inline u64 begin_row(const NeighborsJob &job, const Task &task) {
     if (!is_member_of(task)) return 0;
     const u64 entry = *offsets_of(job, task) - job.index_base;
-    if (entry < job.room) prefetch_line(job.indices + entry);
+    if (entry < job.room && entry % SECTOR_WORDS) prefetch_line(job.indices + entry);
     return entry;
 }
 

@@ -128,16 +128,28 @@ __device__ inline u64 *offsets_of(const NeighborsJob &job, const Task &task) {
     return job.offsets + job.index[task.first + lane_id()];
 }
 
-// A warp's first task. Adjacent ones go to different blocks.
-__device__ inline u32 first_task() { return uniform(warp_id()) * gridDim.x + blockIdx.x; }
-
-// Takes lines for a task's hits, if there are enough. The whole warp calls it.
-__device__ inline void take_lines(const NeighborsJob &job, Task &task, u32 lines) {
-    const u32 pool = first_task() % POOLS, share = job.saved_capacity / POOLS;
-    u64 first = 0;
-    if (lane_id() == 0) first = atomicAdd((unsigned long long *)&job.state->pools[pool].saved_lines, lines);
-    task.saved = uniform(first + lines <= share ? pool * share + u32(first) : task.saved);
+// Lane 0 alone adds to the counter. `atomicAdd` would wait for the answer at once, to share it among the lanes.
+__device__ inline u64 add_once(u64 *counter, u64 amount) {
+    u64 before = 0;
+    asm volatile("{ .reg .pred p; setp.eq.u32 p, %3, 0; @p atom.global.add.u64 %0, [%1], %2; }"
+                 : "+l"(before)
+                 : "l"(__cvta_generic_to_global(counter)), "l"(amount), "r"(lane_id()));
+    return before;
 }
+
+// A request for lines to save a task's hits in. The whole warp makes it, and looks at the answer as late as it can.
+struct LineRequest {
+    u64 first = 0;
+    u32 lines = 0;
+
+    LineRequest() = default;
+    __device__ LineRequest(const NeighborsJob &job, u32 lines)
+        : first(add_once(&job.state->saved_lines, lines)), lines(lines) {}
+
+    __device__ void grant(const NeighborsJob &job, Task &task) const {
+        task.saved = uniform(first + lines <= job.saved_capacity ? u32(first) : task.saved);
+    }
+};
 
 // Ends a count that has passed what the card could hold, as a cutoff in the wrong unit does.
 struct Tally {
@@ -148,9 +160,7 @@ struct Tally {
         if ((pending += entries) < WORTH_ADDING) return false;
         const u64 total = atomicAdd((unsigned long long *)&job.state->tally, pending) + pending;
         pending = 0;
-#pragma unroll 1
-        for (u32 pool = 0; total > job.most_entries && pool < POOLS; pool++)
-            atomicMax((unsigned long long *)&job.state->pools[pool].tickets[0], 1ull << 40);
+        if (total > job.most_entries) atomicMax((unsigned long long *)&job.state->tickets[0], 1ull << 40);
         return total > job.most_entries;
     }
 };

@@ -216,6 +216,6 @@ pub unsafe extern "C" fn cellfold_download(
         let context = read_context(context)?;
         ensure!(bytes == 0 || !to_host.is_null(), InvalidArgument, "to_host is NULL; pass an array");
         context.check_array("from", from.cast(), bytes, 1)?;
-        context.download(to_host.cast(), from.cast(), bytes)
+        context.copy_and_report(to_host.cast(), from.cast(), bytes)
     })
 }

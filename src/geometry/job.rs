@@ -4,7 +4,7 @@
 pub const MAX_AXIS_CELLS: u64 = 1_099_511_627_776;
 
 #[repr(C)]
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct RawPoints {
     /// The first point's coordinates. In 2D the last is null.
     pub axes: [*const u8; 3],

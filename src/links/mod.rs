@@ -179,7 +179,7 @@ impl FlatLists {
     pub fn counts(&self) -> Result<[u32; 2]> {
         let (mut counts, held) = ([0_u32; 2], self.outputs.counts.pointer());
         // SAFETY: both hold two words.
-        unsafe { self.context.download(counts.as_mut_ptr().cast(), held.cast(), size_of_val(&counts))? };
+        unsafe { self.context.copy_and_report(counts.as_mut_ptr().cast(), held.cast(), size_of_val(&counts))? };
         Ok(counts)
     }
 

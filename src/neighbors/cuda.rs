@@ -1,20 +1,21 @@
 //! Neighbor lists on the GPU: sizes the scratch and launches `kernels/neighbors.cu`, which describes the algorithm.
 
-use super::job::{
-    FEW, Jump, NeighborsJob, News, NewsJob, Outcome, POOLS, SEARCH_THREADS, SPARE_SITES, State, THREADS, Task, UNSAVED,
-};
+use super::job::*;
 use super::outputs::Outputs;
 use super::{FAULTS, Input, Options, Plan, cell_options, too_many};
 use crate::cells::CellList;
 use crate::geometry::bounds::Bounds;
-use crate::geometry::{Points, Scalar, dot};
-use crate::runtime::cuda::{Gpu, Kernel, Launch, Pinned, fatbin};
+use crate::geometry::{Points, Scalar};
+use crate::runtime::cuda::{Gpu, Kernel, Launch, fatbin};
 use crate::runtime::job::FaultSink;
 use crate::runtime::{Buffer, Context, Result, ensure};
 use std::array::from_fn;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+/// Up to this many particles every pair is tested, and up to the second if all tests are in f64.
+const FEW: u32 = FEW_TILES * FEW_TILE;
+const FEW_IN_F64: u32 = 2048;
 /// One thread goes through all images of a pair.
 const MAX_IMAGES: f64 = (1 << 21) as f64;
 /// Enough to save the hits of every task up to about a hundred neighbors.
@@ -44,9 +45,7 @@ pub struct Builder {
     for_f64: Kernels,
     write_saved: Kernel,
     clear_rows: Kernel,
-    send_news: Kernel,
     faults: FaultSink,
-    news: Pinned,
     cells: CellList,
     /// A `State`, as words.
     state: Buffer<u32>,
@@ -72,7 +71,7 @@ fn task_rows(count: usize) -> usize {
 
 /// About how many tasks there are in a liquid.
 fn usual_tasks(count: usize) -> usize {
-    count / (task_rows(count).min(20) * 3 / 4)
+    count / (task_rows(count) / 3 + 4)
 }
 
 fn images_in_reach(job: &NeighborsJob) -> f64 {
@@ -80,9 +79,17 @@ fn images_in_reach(job: &NeighborsJob) -> f64 {
 }
 
 /// Whether to test every pair. A cutoff of very many boxes is left to the cell list, which has a limit.
-fn has_few(job: &NeighborsJob) -> bool {
+fn has_few(gpu: &Gpu, job: &NeighborsJob) -> bool {
+    // A thread looks after at most one row, and no card runs fewer blocks than it has SMs.
+    let threads = gpu.limits().multiprocessors * THREADS;
+    let most = threads.min(if job.torus.gain > 0.0 { FEW } else { FEW_IN_F64 });
     let tests = f64::from(job.setting.count).powi(2) * images_in_reach(job);
-    job.setting.count <= FEW && tests < f64::from(i32::MAX) && job.reach.iter().all(|&reach| reach <= 1024)
+    job.setting.count <= most && tests < f64::from(i32::MAX) && job.reach.iter().all(|&reach| reach <= 1024)
+}
+
+/// The lines of hits when every pair of `count` particles is tested.
+fn few_lines(count: usize, is_thin: bool) -> usize {
+    (count * count.div_ceil(FEW_TILE as usize)) << usize::from(is_thin)
 }
 
 impl Builder {
@@ -102,9 +109,7 @@ impl Builder {
             for_f64: kernels([c"watch_f64", c"search_few_f64", c"search_f64", c"finish_f64"])?,
             write_saved: kernel(c"write_saved")?,
             clear_rows: kernel(c"clear_rows")?,
-            send_news: gpu.kernel(fatbin, c"send_news", 32, 0)?,
             faults: gpu.fault_sink(&FAULTS),
-            news: Pinned::new(context),
             // SAFETY: the list that owns this builder owns the outcome too, and never moves it.
             cells: unsafe { CellList::new(context, crate::cells::Options { skip, ..cell_options(options.radius()) }) }?,
             state: Buffer::new(context),
@@ -121,9 +126,7 @@ impl Builder {
         builder.state.reserve(words)?;
         builder.state.fill_words(words, 0)?;
         let most_blocks = builder.for_f32.search.resident_blocks.max(builder.for_f64.search.resident_blocks);
-        builder.sums.reserve(most_blocks.max(FEW) as usize)?;
-        // SAFETY: it is new.
-        unsafe { builder.news.reserve(gpu, size_of::<News>())? };
+        builder.sums.reserve(most_blocks.max(FEW_BLOCKS) as usize)?;
         gpu.wait().map(|()| builder)
     }
 
@@ -138,7 +141,9 @@ impl Builder {
         self.joined.reserve(count * 3 * scalar.bytes())?;
         self.cells.reserve(count as u64, scalar)?;
         self.reserve_skin(count, scalar)?;
-        self.reserve_tasks(count, scalar, entries)
+        self.reserve_tasks(count, scalar, entries)?;
+        let few = |most: u32, is_thin| few_lines(count.min(most as usize), is_thin);
+        self.saved.reserve(few(FEW, false).max(few(FEW_IN_F64, true))).map(drop)
     }
 
     fn reserve_skin(&mut self, count: usize, scalar: Scalar) -> Result<()> {
@@ -166,7 +171,7 @@ impl Builder {
         let job = NeighborsJob { may_keep: may_keep.into(), ..self.job(gpu, plan, input, outputs) };
         check_images(plan, &job)?;
         // A cell list that may be skipped must be told not to.
-        let is_needed = input.others.is_some() || may_keep || (self.options.skin > 0.0 && !has_few(&job));
+        let is_needed = input.others.is_some() || may_keep || (self.options.skin > 0.0 && !has_few(gpu, &job));
         if is_needed { self.launch_watch(gpu, scalar, &job) } else { Ok(()) }
     }
 
@@ -188,8 +193,10 @@ impl Builder {
     pub fn search(&mut self, gpu: &Gpu, plan: &Plan, input: &Input, outputs: &Outputs, may_keep: bool) -> Result<()> {
         let (count, scalar, options) = (plan.shape.count(), plan.shape.scalar, plan.options);
         let mut job = NeighborsJob { may_keep: may_keep.into(), ..self.job(gpu, plan, input, outputs) };
-        let is_few = has_few(&job);
-        if !is_few {
+        let is_few = has_few(gpu, &job);
+        if is_few {
+            self.saved.reserve(few_lines(count, job.thin == 1))?;
+        } else {
             self.reserve_tasks(count, scalar, job.room as usize)?;
             let points = match input.others {
                 // SAFETY: `watch` has filled these triples.
@@ -202,19 +209,32 @@ impl Builder {
             let cells = self.cells.view();
             (job.grid, job.start, job.index) = (cells.grid, cells.start, cells.index);
             (job.sites, job.tasks) = (self.sites.pointer(), self.tasks.pointer());
-            (job.unsaved_tasks, job.saved) = (self.unsaved_tasks.pointer(), self.saved.pointer().cast());
-            job.saved_capacity = self.saved.capacity().min(UNSAVED as usize) as u32;
+            job.unsaved_tasks = self.unsaved_tasks.pointer();
         }
+        (job.saved, job.saved_capacity) =
+            (self.saved.pointer().cast(), self.saved.capacity().min(UNSAVED as usize) as u32);
         let (Kernels { search_few, search, finish, .. }, task_threads) =
-            (self.kernels(scalar), 32 * usual_tasks(count).max(POOLS));
+            (self.kernels(scalar), 32 * usual_tasks(count));
+        // Each block reads every particle, so more of them only add work.
+        let few_blocks = FEW_BLOCKS.min(2 * gpu.limits().multiprocessors);
         // SAFETY: the caller's arrays are checked, and ours are sized above and by `watch`.
         unsafe {
             if is_few {
-                gpu.launch(search_few, Launch::Cooperative, blocks(search_few, 32 * count, THREADS, 1), &job)?;
+                gpu.launch(
+                    search_few,
+                    Launch::Cooperative,
+                    blocks(search_few, 32 * count, THREADS, 1).min(few_blocks),
+                    &job,
+                )?;
             } else {
                 gpu.launch(search, Launch::Cooperative, blocks(search, task_threads, SEARCH_THREADS, 1), &job)?;
                 let write = &self.write_saved;
-                gpu.launch(write, Launch::Plain, blocks(write, task_threads, THREADS, WRITE_WAVES), &job)?;
+                gpu.launch(
+                    write,
+                    Launch::Plain,
+                    blocks(write, MOST_WRITERS as usize * task_threads, THREADS, WRITE_WAVES),
+                    &job,
+                )?;
             }
             if options.sorted || options.keep_pairs || options.keep_images || options.measures() {
                 gpu.launch(finish, Launch::Plain, blocks(finish, 32 * plan.shape.rows, THREADS, 1), &job)?;
@@ -234,21 +254,6 @@ impl Builder {
         unsafe { gpu.launch(&self.clear_rows, Launch::Plain, blocks(&self.clear_rows, rows, THREADS, 1), &job) }
     }
 
-    /// Also reports what kernels have found.
-    pub fn wait_for_outcome(&self, gpu: &Gpu, outputs: &Outputs) -> Result<Outcome> {
-        let job = NewsJob { outcome: outputs.outcome.pointer(), faults: self.faults, news: self.news.pointer().cast() };
-        // SAFETY: the GPU reaches pinned memory at its host address, and has written the news once the wait has ended.
-        let news = unsafe {
-            gpu.launch(&self.send_news, Launch::Plain, 1, &job)?;
-            gpu.wait()?;
-            job.news.read()
-        };
-        if news.fault != 0 {
-            gpu.synchronize()?;
-        }
-        Ok(news.outcome)
-    }
-
     fn kernels(&self, scalar: Scalar) -> &Kernels {
         if scalar == Scalar::F64 { &self.for_f64 } else { &self.for_f32 }
     }
@@ -266,12 +271,8 @@ impl Builder {
             (points.axes, points.stride) = (from_fn(axis), 3 * size as i64);
             (points.count, points.dimensions) = (setting.count, setting.dimensions);
         }
-        let (spread, length) = (lattice.spread(radius), |vector| dot(vector, vector).sqrt());
-        let duals: [_; 3] = from_fn(|axis| if setting.periodic[axis] == 1 { setting.duals[axis] } else { [0.0; 3] });
+        let spread = lattice.spread(radius);
         let thin = spread.iter().any(|&boxes| boxes > 0.49);
-        // A skewed box magnifies the rounding of f32, which must stay within a thousandth of the radius.
-        let skew: f64 = (0..3).map(|axis| length(duals[axis]) * length(setting.vectors[axis])).sum();
-        let suits_f32 = !thin && (1e-15..1e15).contains(&radius) && lattice.span() < 1e30;
         NeighborsJob {
             setting,
             points,
@@ -283,9 +284,7 @@ impl Builder {
             spread,
             reach: lattice.reach(radius),
             thin: thin.into(),
-            single_duals: duals.map(|row| row.map(|part| part as f32)),
-            single_vectors: setting.vectors.map(|row| row.map(|part| part as f32)),
-            single_range: if suits_f32 { (2000.0 * radius / (1.0 + skew)) as f32 } else { 0.0 },
+            torus: Torus::new(&setting, radius, thin),
             index_base: options.index_base,
             half: options.half.into(),
             sorted: options.sorted.into(),

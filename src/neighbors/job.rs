@@ -1,5 +1,7 @@
 //! What the host and the neighbor kernels share. The kernels see this file as `neighbors_job.h`.
 
+#![allow(dead_code, reason = "only the kernels read some of it")]
+
 use crate::geometry::job::RawPoints;
 use crate::geometry::layout::cellfold_grid;
 use crate::runtime::job::FaultSink;
@@ -25,12 +27,19 @@ pub const SEARCH_THREADS: u32 = 128;
 pub const THREADS: u32 = 256;
 /// A lane that searches alone reads this many sites past the end of a run.
 pub const SPARE_SITES: u32 = 3;
-/// The search's counters are spread over this many cache lines.
-pub const POOLS: usize = 16;
+/// Where tasks are few, up to this many warps write the rows of one.
+pub const MOST_WRITERS: u32 = 4;
 /// Past every line of saved hits.
 pub const UNSAVED: u32 = 0x8000_0000;
-/// Up to this many particles, every pair is tested. A lane keeps a bit for each of its candidates.
-pub const FEW: u32 = 2048;
+/// Where every pair is tested, a block holds this many candidates at a time, and a warp tests this many a step.
+pub const FEW_TILE: u32 = 1024;
+pub const FEW_STEP: u32 = 128;
+/// With more tiles, a cell list is quicker.
+pub const FEW_TILES: u32 = 5;
+/// Each warp then reads the total of every block.
+pub const FEW_BLOCKS: u32 = 288;
+/// The bits of a fraction of a period.
+pub const TORUS_BITS: u32 = 23;
 
 /// What decides whether a list can be kept. The kernels compare it word by word, so it has no padding.
 #[repr(C)]
@@ -51,6 +60,21 @@ pub struct Setting {
     pub duals: [[f64; 3]; 3],
 }
 
+/// Space folded by three periods. Each divides a periodic vector of the box, or lies along an open axis.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Torus {
+    /// Row `a` takes a displacement to its multiple of period `a`.
+    pub duals: [[f64; 3]; 3],
+    /// 1 where the period is not the box's own.
+    pub is_cut: [u32; 3],
+    /// With `centering`, takes fractions of the periods plus 1.5 to a vector whose square is `gain` at the radius.
+    pub triangle: [[f32; 3]; 3],
+    pub centering: [f32; 3],
+    /// A square that is 2 or more from this is surely on that side.
+    pub gain: f32,
+}
+
 /// How the last call ended.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
@@ -62,32 +86,6 @@ pub struct Outcome {
     pub keep: u32,
     /// The answer of a check.
     pub stale: u32,
-}
-
-/// What a waiting call learns, in pinned host memory.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct News {
-    pub outcome: Outcome,
-    /// Not zero if any kernel has reported a fault.
-    pub fault: u64,
-}
-
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct NewsJob {
-    pub outcome: *const Outcome,
-    pub faults: FaultSink,
-    pub news: *mut News,
-}
-
-/// The counters of the warps that have one share of the tasks and of the lines for saved hits. It fills a cache line.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Pool {
-    pub tickets: [u64; 2],
-    pub saved_lines: u64,
-    pub padding: [u64; 13],
 }
 
 /// What only the kernels know, since a step that replays from a graph cannot tell the host.
@@ -107,8 +105,9 @@ pub struct State {
     pub most_boxes: u32,
     pub tasks: u64,
 
-    pub pools: [Pool; POOLS],
+    pub tickets: [u64; 2],
     pub unsaved_tasks: u64,
+    pub saved_lines: u64,
     /// The pairs of the heavier tasks so far.
     pub tally: u64,
 }
@@ -153,10 +152,7 @@ pub struct NeighborsJob {
     pub reach: [u32; 3],
     /// 1 if two particles may be neighbors through several images.
     pub thin: u32,
-    /// Where every pair is tested: the periodic duals and vectors, and the sum of distances up to which f32 will do.
-    pub single_duals: [[f32; 3]; 3],
-    pub single_vectors: [[f32; 3]; 3],
-    pub single_range: f32,
+    pub torus: Torus,
 
     pub index_base: u32,
     pub half: u32,
@@ -195,7 +191,7 @@ pub struct NeighborsJob {
     pub unsaved_tasks: *mut u32,
     /// Lines of 32 words.
     pub saved: *mut u32,
-    /// A sum for each block, or a length for each of a few particles.
+    /// A sum for each block.
     pub sums: *mut u64,
     pub faults: FaultSink,
 }

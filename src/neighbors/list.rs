@@ -1,11 +1,11 @@
 //! A neighbor list's life: building, keeping, and giving up its result.
 
+use super::cuda_step::Stepper;
 use super::job::Outcome;
 use super::lattice::Deformation;
-use super::{Input, Options, Outputs, Plan, cpu, cuda};
+use super::{Input, Options, Outputs, Plan, cpu};
 use crate::geometry::Scalar;
-use crate::runtime::cuda::Gpu;
-use crate::runtime::{Buffer, Context, Result, checked_count, ensure, error};
+use crate::runtime::{Buffer, Context, Result, checked_count, ensure};
 use std::mem::offset_of;
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub struct View {
 
 enum Backend {
     Cpu(Box<cpu::Builder>),
-    Cuda(Box<cuda::Builder>),
+    Cuda(Box<Stepper>),
 }
 
 pub struct NeighborList {
@@ -61,7 +61,7 @@ impl NeighborList {
             Some(gpu) => {
                 // SAFETY: both hold one offset.
                 unsafe { gpu.copy_and_wait(lone_offset.pointer().cast(), (&raw const base).cast(), size_of::<u64>())? };
-                Backend::Cuda(Box::new(cuda::Builder::new(context, &gpu, &options, &outputs)?))
+                Backend::Cuda(Box::new(Stepper::new(context, &gpu, &options, &outputs)?))
             }
             None => {
                 lone_offset.slice_mut(1)[0] = base;
@@ -86,7 +86,7 @@ impl NeighborList {
             self.outputs.grow(&self.options, scalar, entries)?;
             match &mut self.backend {
                 Backend::Cpu(_) => Ok(()),
-                Backend::Cuda(builder) => builder.reserve(count, scalar, entries),
+                Backend::Cuda(stepper) => stepper.builder.reserve(count, scalar, entries),
             }
         };
         let grown = grow();
@@ -115,11 +115,8 @@ impl NeighborList {
                 Ok(deformation.is_none_or(|by| builder.drift(&self.context, &by, input) == cpu::Drift::TooFar))
             }
             Backend::Cuda(_) if self.built.is_none() || self.options.skin == 0.0 => Ok(true),
-            Backend::Cuda(builder) => {
-                let gpu = self.context.gpu()?.expect("a CUDA context");
-                gpu.refuse_capture("wait")?;
-                builder.check(&gpu, &plan, input, &self.outputs)?;
-                Ok(builder.wait_for_outcome(&gpu, &self.outputs)?.stale == 1)
+            Backend::Cuda(stepper) => {
+                stepper.is_stale(&self.context.gpu()?.expect("a CUDA context"), &plan, input, &self.outputs)
             }
         }
     }
@@ -127,13 +124,13 @@ impl NeighborList {
     /// Leaves a valid result with nothing in it, under earlier views too.
     pub fn clear(&mut self) -> Result<()> {
         self.built = None;
-        match &self.backend {
+        match &mut self.backend {
             Backend::Cpu(_) => {
                 let offsets = &mut self.outputs.offsets;
                 offsets.slice_mut(offsets.capacity()).fill(self.options.index_base.into());
                 Ok(())
             }
-            Backend::Cuda(builder) => builder.clear(&self.context.gpu()?.expect("a CUDA context"), &self.outputs),
+            Backend::Cuda(stepper) => stepper.clear(&self.context.gpu()?.expect("a CUDA context"), &self.outputs),
         }
     }
 
@@ -163,10 +160,9 @@ impl NeighborList {
     pub fn bytes_held(&self) -> usize {
         let scratch = match &self.backend {
             Backend::Cpu(builder) => builder.bytes(),
-            Backend::Cuda(builder) => builder.bytes(),
+            Backend::Cuda(stepper) => stepper.builder.bytes(),
         };
-        let entries: usize = self.outputs.held().iter().sum();
-        entries + self.outputs.offsets.bytes() + self.outputs.outcome.bytes() + self.lone_offset.bytes() + scratch
+        self.outputs.bytes() + self.lone_offset.bytes() + scratch
     }
 
     /// Builds, unless the list `may_keep` its rows and they still hold. Says whether it built.
@@ -174,9 +170,9 @@ impl NeighborList {
         let (plan, outputs) = (Plan::new(&self.options, input)?, &mut self.outputs);
         let builder = match &mut self.backend {
             Backend::Cpu(builder) => builder,
-            Backend::Cuda(builder) => {
+            Backend::Cuda(stepper) => {
                 let gpu = self.context.gpu()?.expect("a CUDA context");
-                let outcome = step_on_gpu(&gpu, builder, &plan, input, outputs, may_keep, waits)?;
+                let outcome = stepper.step(&gpu, &plan, input, outputs, may_keep, waits)?;
                 self.built = Some((plan, outcome.map(|outcome| outcome.pairs_needed as usize)));
                 return Ok(outcome.is_none_or(|outcome| outcome.rebuilt == 1));
             }
@@ -198,43 +194,4 @@ impl NeighborList {
 fn deformation(built: &Option<(Plan, Option<usize>)>, now: &Plan) -> Option<Deformation> {
     let (then, _) = built.as_ref().filter(|(then, _)| then.shape == now.shape && now.options.skin > 0.0)?;
     Deformation::between(then, now)
-}
-
-/// Gives the outcome if it waited, as it must to size the outputs.
-fn step_on_gpu(
-    gpu: &Gpu,
-    builder: &mut cuda::Builder,
-    plan: &Plan,
-    input: &Input,
-    outputs: &mut Outputs,
-    may_keep: bool,
-    waits: bool,
-) -> Result<Option<Outcome>> {
-    let (Plan { options, shape, .. }, waits) = (plan, waits || outputs.fixed_room.is_none());
-    if waits {
-        gpu.refuse_capture("wait")?;
-    }
-    outputs.offsets.reserve(shape.rows + 1)?;
-    outputs.grow(options, shape.scalar, outputs.fixed_room.unwrap_or(0))?;
-    builder.watch(gpu, plan, input, outputs, may_keep)?;
-    // Most updates keep the list, and then one launch will do, unless images follow the particles.
-    if waits && may_keep && !options.keep_images {
-        let outcome = builder.wait_for_outcome(gpu, outputs)?;
-        if outcome.keep == 1 {
-            return Ok(Some(outcome));
-        }
-    }
-    builder.search(gpu, plan, input, outputs, may_keep)?;
-    if !waits {
-        return Ok(None);
-    }
-    let outcome = builder.wait_for_outcome(gpu, outputs)?;
-    if outcome.out_of_room == 1 {
-        let entries = outcome.pairs_needed as usize;
-        outputs.grow(options, shape.scalar, entries).map_err(|cause| {
-            error!(OutOfMemory, "a cutoff and skin of {} give {entries} pairs: {cause}", options.radius())
-        })?;
-        builder.search(gpu, plan, input, outputs, false)?;
-    }
-    Ok(Some(outcome))
 }

@@ -2,11 +2,13 @@
 
 mod cpu;
 mod cuda;
+mod cuda_step;
 mod job;
 mod lattice;
 mod list;
 mod memory;
 mod outputs;
+mod torus;
 
 pub use list::NeighborList;
 pub use memory::Allowance;

@@ -46,6 +46,10 @@ impl Outputs {
         [self.indices.bytes(), self.images.bytes(), self.vectors.bytes(), self.distances.bytes(), self.pairs.bytes()]
     }
 
+    pub fn bytes(&self) -> usize {
+        self.held().iter().sum::<usize>() + self.offsets.bytes() + self.outcome.bytes()
+    }
+
     /// The most entries that a search may write.
     pub fn room(&self, plan: &Plan) -> usize {
         let arrays = self.held().into_iter().zip(plan.options.entry_bytes(&plan.shape));

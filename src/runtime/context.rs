@@ -126,30 +126,12 @@ impl Context {
         // SAFETY: the caller's promise.
         unsafe {
             match self.gpu()? {
-                Some(gpu) => {
-                    gpu.refuse_capture("wait")?;
-                    gpu.copy(to, from, bytes)?;
-                    gpu.synchronize()?;
-                }
+                Some(gpu) => gpu.copy_and_report(to, from, bytes)?,
                 None if bytes > 0 => std::ptr::copy(from, to, bytes),
                 None => {}
             }
         }
         Ok(())
-    }
-
-    /// As [`copy_and_report`](Self::copy_and_report), and sooner for a few bytes.
-    ///
-    /// # Safety
-    /// Both hold `bytes` bytes.
-    pub unsafe fn download(&self, to_host: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.gpu()? {
-                Some(gpu) => gpu.download(to_host, from, bytes),
-                None => self.copy_and_report(to_host, from, bytes),
-            }
-        }
     }
 
     /// Waits for the stream, and reports what kernels have found since the last report.

@@ -12,6 +12,15 @@ pub const FAULT_CODES: u32 = 32;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct FaultSink {
+    /// One more word follows them: the address of a flag in pinned memory, which spares most waits a download.
     pub words: *mut u64,
     pub first_code: u64,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct PostJob {
+    pub to: *mut u8,
+    pub from: *const u8,
+    pub bytes: u32,
 }

@@ -1,13 +1,15 @@
 //! Which CUDA context and stream a Cellfold context uses, and what it holds there.
 
 use super::driver::Driver;
-use super::gpu::{FaultWords, Gpu, Mailbox};
-use crate::runtime::{FaultSource, Result, ensure};
+use super::gpu::Gpu;
+use super::mailbox::Mailbox;
+use super::replay::Draft;
+use crate::runtime::{Result, ensure};
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUmodule, CUresult, CUstream};
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 const OLDEST_CAPABILITY: u32 = 75;
 
@@ -31,11 +33,10 @@ pub struct Device {
     context_id: u64,
     retained_primary: bool,
     stream: AtomicPtr<c_void>,
-    pub(super) fault_words: *mut u64,
-    pub(super) mailbox: Mutex<*mut Mailbox>,
-    pub(super) fault_sources: Mutex<Vec<&'static FaultSource>>,
+    pub(super) mailbox: Mailbox,
     /// By the address of their fatbin.
     pub(super) modules: Mutex<Vec<(usize, CUmodule)>>,
+    pub(super) draft: Mutex<Option<Draft>>,
 }
 
 // SAFETY: the driver's handles work from any thread.
@@ -155,19 +156,16 @@ impl Device {
             context_id: 0,
             retained_primary,
             stream: AtomicPtr::new(stream),
-            fault_words: null_mut(),
-            mailbox: Mutex::new(null_mut()),
-            fault_sources: Mutex::default(),
+            mailbox: Mailbox::closed(),
             modules: Mutex::default(),
+            draft: Mutex::default(),
         };
         // SAFETY: the context is live.
         unsafe { (driver.cuCtxGetId)(context, &mut device.context_id) }.check("open the GPU")?;
-        let fault_words = device.enter()?.allocate(size_of::<FaultWords>())?;
-        device.fault_words = fault_words.cast();
-        let mailbox = device.enter()?.allocate_pinned(size_of::<Mailbox>())?;
-        device.mailbox = Mutex::new(mailbox.cast());
-        device.enter()?.clear_faults()?;
-        Ok(device)
+        let mut mailbox = Mailbox::closed();
+        let opened = mailbox.open(&device.enter()?);
+        device.mailbox = mailbox;
+        opened.map(|()| device)
     }
 
     /// Makes our CUDA context current on this thread until the result is dropped.
@@ -197,7 +195,7 @@ impl Device {
 
     /// Not zero from when a kernel finds bad data until a waiting call has reported it.
     pub fn status_word(&self) -> *const u64 {
-        self.fault_words
+        self.mailbox.fault_words
     }
 }
 
@@ -207,11 +205,7 @@ impl Drop for Device {
         if let Ok(gpu) = self.enter() {
             // SAFETY: the last handle is gone. Freeing waits for running kernels, so it comes before their code goes.
             unsafe {
-                gpu.free(self.fault_words.cast());
-                let mailbox = *self.mailbox.lock().unwrap_or_else(PoisonError::into_inner);
-                if !mailbox.is_null() {
-                    gpu.free_pinned(mailbox.cast());
-                }
+                self.mailbox.close(&gpu);
                 for (_, module) in self.modules.lock().iter().flat_map(|modules| modules.iter()) {
                     let _ = gpu.relaxed(|| (gpu.driver.cuModuleUnload)(*module));
                 }

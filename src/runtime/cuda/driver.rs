@@ -6,7 +6,7 @@
 
 use super::NVCC_MAJOR;
 use crate::runtime::{Error, ErrorKind, Result, ensure, error};
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUfunction, CUmodule, CUresult, CUstream};
+use cudarc::driver::sys::{self, CUcontext, CUdevice, CUfunction, CUgraph, CUgraphNode, CUmodule, CUresult, CUstream};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -81,6 +81,13 @@ driver_functions! {
     cuFuncSetAttribute(CUfunction, sys::CUfunction_attribute, c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(*mut c_int, CUfunction, c_int, usize);
     cuLaunchKernelEx(*const sys::CUlaunchConfig, CUfunction, *const *const c_void, *const *const c_void);
+    cuGraphCreate(*mut CUgraph, c_uint);
+    cuGraphDestroy(CUgraph);
+    cuGraphAddKernelNode_v2(*mut CUgraphNode, CUgraph, *const CUgraphNode, usize, *const sys::CUDA_KERNEL_NODE_PARAMS);
+    cuGraphKernelNodeSetAttribute(CUgraphNode, sys::CUlaunchAttributeID, *const sys::CUlaunchAttributeValue);
+    cuGraphInstantiateWithFlags(*mut sys::CUgraphExec, CUgraph, u64);
+    cuGraphLaunch(sys::CUgraphExec, CUstream);
+    cuGraphExecDestroy(sys::CUgraphExec);
 }
 
 static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
@@ -142,10 +149,14 @@ impl Code {
         self.0 == code as c_uint
     }
 
+    pub fn is_success(self) -> bool {
+        self.0 == 0
+    }
+
     /// `doing` completes "cannot ...".
     #[inline]
     pub fn check(self, doing: impl std::fmt::Display) -> Result<()> {
-        if self.0 == 0 { Ok(()) } else { Err(self.to_error(&doing)) }
+        if self.is_success() { Ok(()) } else { Err(self.to_error(&doing)) }
     }
 
     #[cold]

@@ -1,25 +1,16 @@
-//! Memory, copies, waits and fault reports on a device whose context is current.
+//! Memory, copies and waits on a device whose context is current.
 
 use super::driver::Driver;
 use super::{Device, DeviceLimits};
-use crate::runtime::job::{FAULT_CODES, FAULT_WORDS, FaultSink};
-use crate::runtime::{Fault, FaultSource, Name, Result, ensure, error};
+use crate::runtime::{Name, Result, ensure, error};
 use cudarc::driver::sys::{CUmemorytype, CUpointer_attribute, CUstreamCaptureMode};
 use std::marker::PhantomData;
-use std::ptr::{null, null_mut};
-use std::sync::PoisonError;
+use std::ptr::null_mut;
 
-pub(super) type FaultWords = [u64; FAULT_WORDS as usize];
-
-/// Pinned memory for short downloads. Each copy to pageable memory would be a wait of its own.
-#[repr(C)]
-pub(super) struct Mailbox {
-    fault_words: FaultWords,
-    bytes: [u8; Self::BYTES],
-}
-
-impl Mailbox {
-    const BYTES: usize = 1024;
+/// What CUDA knows of an address.
+pub(super) struct Allocation {
+    pub is_reachable: bool,
+    pub bytes_left: usize,
 }
 
 /// A device with its CUDA context current on this thread. Dropping it restores the thread's own.
@@ -114,6 +105,7 @@ impl<'a> Gpu<'a> {
         if count == 0 {
             return Ok(());
         }
+        self.spoil_draft();
         // SAFETY: the caller's promise.
         unsafe { (self.driver.cuMemsetD32Async)(to, value, count, self.device.stream()) }.check("fill GPU memory")
     }
@@ -126,6 +118,7 @@ impl<'a> Gpu<'a> {
         if bytes == 0 {
             return Ok(());
         }
+        self.spoil_draft();
         // SAFETY: the caller's promise.
         let code = unsafe { (self.driver.cuMemcpyAsync)(to, from, bytes, self.device.stream()) };
         code.check(format_args!("copy {bytes} bytes"))
@@ -149,53 +142,6 @@ impl<'a> Gpu<'a> {
         self.relaxed(|| unsafe { (self.driver.cuStreamSynchronize)(self.device.stream()) }).check("wait for the stream")
     }
 
-    /// Waits for the stream, then reports and clears the fault that kernels have recorded, if any.
-    pub fn synchronize(&self) -> Result<()> {
-        // SAFETY: no bytes.
-        unsafe { self.download(null_mut(), null(), 0) }
-    }
-
-    /// Copies to host memory, and then [synchronizes](Self::synchronize).
-    ///
-    /// # Safety
-    /// Both hold `bytes` bytes.
-    pub unsafe fn download(&self, to_host: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
-        self.refuse_capture("wait")?;
-        let is_short = (1..=Mailbox::BYTES).contains(&bytes) && self.is_pageable(to_host)?;
-        let mut mailbox = self.device.mailbox.lock().unwrap_or_else(PoisonError::into_inner);
-        // SAFETY: the caller's promise. The mailbox is ours until the wait has ended.
-        let words = unsafe {
-            let (words, short) = (&raw mut (**mailbox).fault_words, &raw mut (**mailbox).bytes);
-            self.copy(if is_short { short.cast() } else { to_host }, from, bytes)?;
-            self.copy_and_wait(words.cast(), self.device.fault_words.cast(), size_of::<FaultWords>())?;
-            if is_short {
-                to_host.copy_from_nonoverlapping(short.cast(), bytes);
-            }
-            words.read()
-        };
-        let Some((id, fault)) = Fault::unpack(words) else { return Ok(()) };
-        self.clear_faults()?;
-        let sources = self.device.fault_sources.lock().expect("never held across work");
-        let source = sources.iter().find(|source| source.id == id);
-        Err(source.map_or_else(|| error!(Internal, "the status word was overwritten"), |found| (found.describe)(fault)))
-    }
-
-    pub(super) fn clear_faults(&self) -> Result<()> {
-        // SAFETY: the device owns the words.
-        unsafe { self.fill(self.device.fault_words.cast(), 0, 2 * FAULT_WORDS as usize)? };
-        self.wait()
-    }
-
-    /// Where a topic's kernels report. Ask once, when a handle is created.
-    pub fn fault_sink(&self, source: &'static FaultSource) -> FaultSink {
-        let mut sources = self.device.fault_sources.lock().expect("never held across work");
-        if !sources.iter().any(|known| std::ptr::eq(*known, source)) {
-            assert!(sources.iter().all(|known| known.id != source.id), "two topics share a fault id");
-            sources.push(source);
-        }
-        FaultSink { words: self.device.fault_words, first_code: u64::from(source.id * FAULT_CODES) }
-    }
-
     /// Refuses memory that a kernel would crash on. `bytes` is not zero.
     pub fn check_reachable(&self, name: impl Name, first: *const u8, bytes: usize) -> Result<()> {
         let Some(reach) = self.reach_from(first)? else {
@@ -210,16 +156,16 @@ impl<'a> Gpu<'a> {
         Ok(())
     }
 
-    fn is_pageable(&self, address: *const u8) -> Result<bool> {
-        let (asked, mut kind) = (CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
-        // SAFETY: the answer has its attribute's type. Memory that CUDA does not know leaves it zero.
-        unsafe { (self.driver.cuPointerGetAttributes)(1, &asked, &(&raw mut kind).cast(), address) }
-            .check("look up a pointer")?;
-        Ok(kind == 0)
-    }
-
     /// How many bytes from `address` on are known to be reachable, or `None` if `address` itself is not.
     fn reach_from(&self, address: *const u8) -> Result<Option<usize>> {
+        Ok(match self.look_up(address)? {
+            Some(allocation) => allocation.is_reachable.then_some(allocation.bytes_left),
+            None => self.limits().reaches_pageable_memory.then_some(usize::MAX),
+        })
+    }
+
+    /// `None` for pageable memory.
+    pub(super) fn look_up(&self, address: *const u8) -> Result<Option<Allocation>> {
         use CUpointer_attribute::*;
         let (mut kind, mut ordinal, mut mapped, mut start, mut size) = (0_u32, 0_i32, 0_usize, 0_usize, 0_usize);
         let asked = [
@@ -239,11 +185,9 @@ impl<'a> Gpu<'a> {
         // SAFETY: each answer has its attribute's type. Memory that CUDA does not know leaves `kind` zero.
         unsafe { (self.driver.cuPointerGetAttributes)(asked.len() as u32, asked.as_ptr(), answers.as_ptr(), address) }
             .check("look up a pointer")?;
-        if kind == 0 {
-            return Ok(self.limits().reaches_pageable_memory.then_some(usize::MAX));
-        }
         let local = kind == CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 && ordinal == self.device.ordinal;
-        Ok((local || mapped == address.addr()).then_some((start + size).saturating_sub(address.addr())))
+        let bytes_left = (start + size).saturating_sub(address.addr());
+        Ok((kind != 0).then_some(Allocation { is_reachable: local || mapped == address.addr(), bytes_left }))
     }
 }
 

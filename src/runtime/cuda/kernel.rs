@@ -90,7 +90,10 @@ impl Gpu<'_> {
         };
         let arguments = [std::ptr::from_ref(job).cast()];
         // SAFETY: the caller's promise; the driver copies the job before it returns.
-        unsafe { (self.driver.cuLaunchKernelEx)(&config, kernel.function, arguments.as_ptr(), null()) }
-            .check("launch a kernel")
+        unsafe {
+            self.add_to_draft(&config, kernel.function, arguments.as_ptr());
+            (self.driver.cuLaunchKernelEx)(&config, kernel.function, arguments.as_ptr(), null())
+                .check("launch a kernel")
+        }
     }
 }

@@ -102,10 +102,6 @@ impl Pinned {
         Self { context: Arc::clone(context), first: null_mut(), bytes: 0 }
     }
 
-    pub fn pointer(&self) -> *mut u8 {
-        self.first
-    }
-
     /// Gives at least `bytes` bytes, which keep nothing.
     ///
     /// # Safety
