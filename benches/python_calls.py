@@ -96,13 +96,17 @@ def cases(count, put=np.asarray):
     yield case("flatten", method, once, given_links, "lists", "flatten", (None,), (struct,))
 
 
+def nothing():
+    pass
+
+
 def report(name, ours, theirs, figure, holds, baseline="C"):
     print(
         f"{name:42} ours {ours:10.1f} us, {baseline} {theirs:10.1f}, {figure}{'' if holds else ' MISSED'}", flush=True
     )
 
 
-def compare_reused(case, context, label, runs, by_difference, wait=lambda: None):
+def compare_reused(case, context, label, runs, by_difference, wait=nothing):
     handle = case.in_c(context)
     # A function that does nothing with the same arguments tells what of the bare call is ctypes, and not C.
     idle = function("cellfold_cuda_version", ctypes.c_uint32, case.call.argtypes)
@@ -129,7 +133,7 @@ def compare_awkward(context):
     c.cellfold_neighbors_destroy(handle)
 
 
-def compare_once(case, context, label, wait=lambda: None):
+def compare_once(case, context, label, wait=nothing):
     held = []
 
     def in_c():
@@ -172,17 +176,19 @@ def compare_with_vesin():
 
 
 def compare_on_gpu(name, put):
-    """Both sides wait for the GPU, as a call does by default."""
+    """Both sides wait for the GPU, as a call does by default. An update that keeps its list does so by itself."""
     context = create(c.cellfold_context_create_cuda, 0, None)
     wait = lambda: c.cellfold_context_synchronize(context)  # noqa: E731
     for case in cases(100, put):
-        compare_reused(case, context, f"{name}, 100 points", 201, True, wait)
-    for case in cases(8_000_000, put):
-        if "images" not in case.name:  # they would take 20 GB
-            compare_reused(case, context, f"{name}, 8 M", 15, False, wait)
-    for case in cases(1_000_000, put):
-        if case.once and case.keep is None:
-            compare_once(case, context, f"{name}, one-off, 1 M", wait)
+        compare_reused(case, context, f"{name}, 100 points", 201, True, nothing if "kept" in case.name else wait)
+    for millions in (1, 8, 32):
+        for case in cases(millions * 1_000_000, put):
+            if millions > 1 and "images" not in case.name:  # they would take 20 GB at 8 M
+                compare_reused(
+                    case, context, f"{name}, {millions} M", 15, False, nothing if "kept" in case.name else wait
+                )
+            if case.once and case.keep is None:
+                compare_once(case, context, f"{name}, one-off, {millions} M", wait)
 
 
 def main(groups):

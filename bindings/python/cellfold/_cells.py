@@ -108,11 +108,6 @@ class CellList(Reusable):
 
     def _result(self, library: Library, handle: Handle, given: Points | None, copy: bool) -> Cells:
         view, shape = handle.view(), None
-        if library.gpu is None:
-            shape = _shape_of(_Words.from_buffer_copy(view.grid[0]))
-        elif self._wait:
-            check(c.cellfold_download(handle.context, view.grid, ctypes.sizeof(_Words), grid := _Words()))
-            shape = _shape_of(grid)
         count = view.count
         code = index_code(count)
         regions = (
@@ -122,6 +117,11 @@ class CellList(Reusable):
             (view.positions, count, (given.dimensions,), given.code) if self._positions and given else None,
         )
         start, index, slots, positions = self._space.arrays(library, copy, regions)
+        if library.gpu is None:
+            shape = _shape_of(_Words.from_buffer_copy(view.grid[0]))
+        elif self._wait:
+            check(c.cellfold_download(handle.context, view.grid, ctypes.sizeof(_Words), grid := _Words()))
+            shape = _shape_of(grid)
         return Cells(start, index, slots, positions, shape)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 from . import _header as c
 from ._calls import check, sized
 from ._libraries import Library
+from ._spares import Spares
 
 _NO_STREAM: tuple[int, object] = (0, None)
 
@@ -41,6 +42,7 @@ class Desk:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.context: Context | None = None
+        self.spares = Spares()
         self._gpu: int | None = None
         self._threads = 0
         self._stream = _NO_STREAM
@@ -99,7 +101,7 @@ class Desk:
             return
         if self.context is not None:
             self.context.abandoned = True
-        self.lock, self.context = threading.RLock(), None
+        self.lock, self.context, self.spares = threading.RLock(), None, Spares()
 
 
 class Handle:
@@ -136,7 +138,7 @@ class Handle:
 class Retained:
     """Keeps one of a handle's arrays allocated, whatever becomes of the handle."""
 
-    __slots__ = ("_address", "_context", "_desk")
+    __slots__ = ("__weakref__", "_address", "_context", "_desk")
 
     def __init__(self, desk: Desk, context: Context, address: int) -> None:
         self._desk, self._context = desk, context

@@ -73,12 +73,13 @@ class HilbertCurve(Reusable):
             handle = space.handle(library)
             build = c.cellfold_hilbert_build_keys if only_keys else c.cellfold_hilbert_build
             check(build(handle.pointer, given.struct, frame))
-            if self._wait:
-                space.desk.synchronize()
             view = handle.view()
             address = view.keys if only_keys else view.inverse if self._inverse else view.order
             code = self._key_code if only_keys else index_code(given.count)
-            return space.arrays(library, copy, ((address, given.count, (), code),))[0]
+            result = space.arrays(library, copy, ((address, given.count, (), code),))[0]
+            if self._wait:
+                space.desk.synchronize()
+            return result
 
     def _convert(self, call: Callable[..., int], library: Library, dimensions: int, given: Array, new: Array) -> Array:
         with self._space.turn(library):

@@ -114,6 +114,9 @@ class Library:
         """The GPU's current stream: its handle, and the object that keeps it alive."""
         raise NotImplementedError
 
+    def wait_for_device(self) -> None:
+        raise NotImplementedError
+
 
 def _past_int64(integers: Sequence[int]) -> Array:
     """NumPy would round these to floats, if some are small."""
@@ -154,6 +157,13 @@ class _CuPy(Library):
         stream = self.module.cuda.get_current_stream()
         return stream.ptr, stream
 
+    def wait_for_device(self) -> None:
+        self.module.cuda.runtime.deviceSynchronize()
+
+
+def _in_bytes(strides: Sequence[int], size: int) -> list[int]:
+    return [size * stride for stride in strides]
+
 
 class _PyTorch(Library):
     name = "PyTorch"
@@ -187,8 +197,7 @@ class _PyTorch(Library):
             return None
         code = self._codes.get(value.dtype)
         if code and code[1] in "48" and not value.is_neg():
-            size = int(code[1])
-            return code, value.data_ptr(), [size * stride for stride in value.stride()]
+            return code, value.data_ptr(), _in_bytes(value.stride(), int(code[1]))
         return None
 
     def address(self, array: Array) -> int:
@@ -196,11 +205,12 @@ class _PyTorch(Library):
         return read_address(self.module.to_dlpack(array))
 
     def layout(self, array: Array) -> tuple[int, Any]:
-        size = array.element_size()
-        return self.address(array), [size * stride for stride in array.stride()]
+        return self.address(array), _in_bytes(array.stride(), array.element_size())
 
     def packed(self, array: Array, code: str | None = None) -> Array:
-        return (array.to(self._dtypes[code]) if code else array).contiguous()
+        if code and array.dtype is not (dtype := self._dtypes[code]):
+            array = array.to(dtype)
+        return array.contiguous()
 
     def cast(self, array: Array, dtype: Any) -> Array:
         return array.to(dtype)
@@ -220,6 +230,9 @@ class _PyTorch(Library):
         if raw_stream := getattr(self.module._C, "_cuda_getCurrentRawStream", None):
             return raw_stream(self.gpu), None
         return self.module.cuda.current_stream(self._device).cuda_stream, None
+
+    def wait_for_device(self) -> None:
+        self.module.cuda.synchronize(self._device)
 
 
 NUMPY = Library()

@@ -175,12 +175,7 @@ class NeighborList(Reusable):
 
     def _result(self, handle: Handle, given: _Input, rebuilt: bool | None, copy: bool) -> Neighbors:
         view, floats = handle.view(), given.points.code
-        if self._room is None:
-            count = view.pair_count
-            if given.library.gpu is not None:
-                self._space.desk.synchronize()
-        else:
-            count = view.pair_count if given.library.gpu is None else self._room
+        count = view.pair_count if self._room is None or given.library.gpu is None else self._room
         code = index_code(max(given.points.count, given.others.count))
         regions = (
             (view.offsets, view.row_count + 1, (), "i8"),
@@ -191,6 +186,9 @@ class NeighborList(Reusable):
             (view.pairs, count, (2,), code) if self._pairs else None,
         )
         offsets, indices, images, vectors, distances, pairs = self._space.arrays(given.library, copy, regions)
+        # A list that has grown is still being written. One that is kept has been waited for.
+        if self._room is None and rebuilt:
+            self._space.desk.synchronize()
         return Neighbors(offsets, indices, images, vectors, distances, pairs, rebuilt)
 
 

@@ -4,6 +4,9 @@ Every array that is not a copy retains its memory. So a one-off result outlives 
 a view outlives a build that moves the array.
 """
 
+import contextlib
+import weakref
+from collections.abc import Iterator
 from typing import Any, TypeAlias, TypeVar
 
 from . import _header as c
@@ -11,6 +14,7 @@ from ._arguments import integer
 from ._calls import sized
 from ._context import Desk, Handle, Retained, shared_desk
 from ._libraries import Array, Library
+from ._spares import Spare
 from ._threads import default_threads
 
 Region: TypeAlias = tuple[int | None, int, tuple[int, ...], str]
@@ -32,6 +36,7 @@ class Workspace:
         # The longest view yet of each array. Making one takes longer than a small build, and slicing it does not.
         self._views: dict[int, tuple[Library, Region, Array]] = {}
         self._lent: tuple[Library, Regions, list[Array]] | None = None
+        self._results: list[weakref.ref[Retained]] = []
         self._outputs: tuple[object, list[Array]] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -40,7 +45,20 @@ class Workspace:
     def turn(self, library: Library) -> Any:
         if self.once:
             self.desk = shared_desk(library.gpu)
+            if library.gpu is not None:
+                return self._turn_with_spare(library)
         return self.desk.lock
+
+    @contextlib.contextmanager
+    def _turn_with_spare(self, library: Library) -> Iterator[None]:
+        with self.desk.lock:
+            if spare := self.desk.spares.take(self._recipe):
+                self._handle = spare.handle
+                if spare.results:
+                    library.wait_for_device()  # any stream may still be reading them
+            yield
+            if self._handle:
+                self.desk.spares.leave(Spare(self._recipe, self._handle, self._handle.bytes_held(), self._results))
 
     def handle(self, library: Library) -> Handle:
         """The handle, on the library's device and stream."""
@@ -81,7 +99,10 @@ class Workspace:
         if not address or not length:
             return library.empty((length, *row), code)
         assert self._handle is not None
-        return library.wrap(address, (length, *row), code, Retained(self.desk, self._handle.context, address), writable)
+        owner = Retained(self.desk, self._handle.context, address)
+        if self.once:
+            self._results.append(weakref.ref(owner))
+        return library.wrap(address, (length, *row), code, owner, writable)
 
     def outputs(self, library: Library, count: int, codes: tuple[str | None, ...], copy: bool) -> list[Array]:
         """Arrays for a call to fill: new ones, or without `copy` those of the last such call."""

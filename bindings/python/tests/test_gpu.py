@@ -74,6 +74,19 @@ def test_a_dropped_result_outlasts_the_work_that_reads_it(gpu, rng):
     assert_array_equal(gpu.get(total), cell_order(first, 8, 4))
 
 
+@pytest.mark.parametrize("count", [300, 9000])
+def test_one_off_calls_never_change_an_earlier_result(gpu, rng, count):
+    """Every other result is dropped, so that its memory serves a later call."""
+    inputs, kept = [rng.uniform(0, 8, (count + 50 * (step % 3), 3)) for step in range(24)], {}
+    for step, points in enumerate(inputs):
+        kept[step] = cellfold.cell_list(gpu.put(points), 2, 8).index[1:]
+        assert_array_equal(gpu.get(cellfold.sort(gpu.put(points[:, 0].copy()))), np.sort(points[:, 0]))
+        if step % 2:
+            assert_array_equal(gpu.get(kept.pop(step)), cell_order(points, 8, 4)[1:])
+    for step, index in kept.items():
+        assert_array_equal(gpu.get(index), cell_order(inputs[step], 8, 4)[1:])
+
+
 def test_a_one_off_call_runs_in_the_current_stream(gpu, rng):
     points = rng.random((200, 3))
     given, new = gpu.put(points * 0), gpu.put(points)
