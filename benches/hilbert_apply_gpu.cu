@@ -1,20 +1,6 @@
 // Applying an order on the GPU, beside one gather kernel for each array. Groups: apply, renumber.
-#include "support/gpu.cuh"
+#include "baselines/gathers.cuh"
 #include "support/orders.h"
-
-template <class T>
-void gather(u32 n, const u32 *order, const void *from, void *to) {
-    each(n, [=] __device__(u32 i) { static_cast<T *>(to)[i] = static_cast<const T *>(from)[order[i]]; });
-}
-
-void gather(u32 bytes, u32 n, const u32 *order, const void *from, void *to) {
-    if (bytes == 1) gather<char>(n, order, from, to);
-    if (bytes == 4) gather<float>(n, order, from, to);
-    if (bytes == 8) gather<double>(n, order, from, to);
-    if (bytes == 12) gather<float3>(n, order, from, to);
-    if (bytes == 16) gather<float4>(n, order, from, to);
-    if (bytes == 24) gather<double3>(n, order, from, to);
-}
 
 void require_same(const Vec<u32> &ours, const Vec<u32> &theirs) {
     Vec<u32> differs(1);
@@ -49,12 +35,7 @@ void compare_apply(cellfold_reorderer *reorderer, const std::string &name, const
     auto apply = [&](const std::vector<cellfold_array> &arrays) {
         expect_ok(cellfold_reorderer_apply(reorderer, &order, arrays.data(), arrays.size(), nullptr, 0));
     };
-    const float gathers = median_us(
-        [&] {
-            for (cellfold_array array : by_hand)
-                gather(array.element_bytes, n, (const u32 *)order.entries, array.from, array.to);
-        },
-        9);
+    const float gathers = median_us([&] { gather_each_on_gpu(order, by_hand); }, 9);
     print_result((name + set.name).c_str(), "us", median_us([&] { apply(separate); }, 9), "gathers", gathers, 1);
     require_same(ours, theirs);
     print_result((name + set.name + ", in place").c_str(), "us", median_us([&] { apply(in_place); }, 9), "gathers",

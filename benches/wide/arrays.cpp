@@ -43,7 +43,8 @@ void time_sort(Survey &survey, const std::string &feature, const std::string &in
     expect_ok(cellfold_sorter_create(survey.context, &sorter));
     survey.time(
         feature, input, [&] { return cellfold_sorter_sort(sorter, &sort, segments.count > 1 ? &segments : nullptr); },
-        [&] { return count * (2.0 * sizeof(Key) + 4) + 4.0 * segments.count; }, baseline);
+        [&] { return count * (2.0 * sizeof(Key) + 4) + 4.0 * segments.count; }, baseline,
+        [&] { return gpu_sort_us(sort, segments); });
     cellfold_sorter_destroy(sorter);
     std::vector<uint32_t> wanted(count);
     std::transform(pairs.begin(), pairs.end(), wanted.begin(), [](Pair pair) { return pair.value; });
@@ -109,8 +110,10 @@ void survey_apply(Survey &survey) {
             auto apply = [&] {
                 return cellfold_reorderer_apply(reorderer, &order, ours.data(), ours.size(), nullptr, 0);
             };
+            const auto spare = survey.in_context<char>(nullptr, survey.is_cpu ? 1 : old.size());
             survey.time(
-                "apply", kind + ", " + set.name, apply, [&] { return count * (2.0 * bytes + 4); }, baseline);
+                "apply", kind + ", " + set.name, apply, [&] { return count * (2.0 * bytes + 4); }, baseline,
+                [&] { return gpu_apply_us(order, arrays_in(from.get(), spare.get())); });
             cellfold_reorderer_destroy(reorderer);
             survey.expect_array(to.get(), wanted, "the baseline's arrays");
         }

@@ -85,9 +85,9 @@ void survey_structures(Survey &survey) {
             survey.time(
                 nodes == &rows ? "structure in blocks" : "structure from a root", name,
                 [&] { return cellfold_structure_copy(structure, nodes); },
-                [&] { return 2.0 * sizeof(cell) * by_hand.image.size(); }, baseline);
+                [&] { return 2.0 * sizeof(cell) * width * ((count + width - 1) / width); }, baseline);
             expect_ok(cellfold_structure_get_view(structure, &view));
-            expect(view.count == by_hand.image.size(), "as many cells as by hand");
+            expect(!survey.runs_baselines() || view.count == by_hand.image.size(), "as many cells as by hand");
             cellfold_structure_destroy(structure);
         }
     }

@@ -4,8 +4,6 @@
 
 namespace {
 
-// From this count, no warm case should cost over `WORST_ALLOWED` times the headline's time per byte.
-constexpr uint64_t LARGE = 3'000'000;
 constexpr double WORST_ALLOWED = 3;
 
 const std::pair<const char *, void (*)(Survey &)> FEATURES[] = {

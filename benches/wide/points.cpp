@@ -18,6 +18,10 @@ struct System {
 
     std::string name() const { return count_varies ? "a count that changes" : shape.name; }
     const cellfold_box *box() const { return shape.walls == Shape::NO_BOX ? nullptr : &walls; }
+    // What the GPU's baselines take: triples of f32 inside a box with right angles.
+    bool is_plain() const {
+        return shape.stride == 12 && shape.dimensions == 3 && shape.walls != Shape::SKEWED && shape.place != unwrapped;
+    }
     double position_bytes() const { return double(count) * shape.dimensions * shape.scalar_bytes; }
     // A wide struct brings in a whole cache line.
     double touched_bytes() const {
@@ -84,7 +88,13 @@ void survey_cells(Survey &survey) {
         expect_ok(cellfold_cells_create(survey.context, 1, &options, &cells));
         survey.time(
             "cells", system.name(), [&] { return cellfold_cells_build(cells, system.next_points(), system.box()); },
-            [&] { return system.touched_bytes() + system.position_bytes() + 5.0 * system.count; }, baseline);
+            [&] { return system.touched_bytes() + system.position_bytes() + 5.0 * system.count; }, baseline,
+            [&] {
+                const counting_sort &list = binning.list;
+                const float width = system.box() ? float(system.walls.vectors[0][0] / list.cells[0]) : 1;
+                const bool serves = system.is_plain() && list.kind != HASHED;
+                return serves ? gpu_cells_us(system.points.x, list.count, list.cells, width) : 0;
+            });
         cellfold_cells_destroy(cells);
     });
 }
@@ -104,9 +114,14 @@ void survey_neighbors(Survey &survey) {
             expect_ok(cellfold_neighbors_get_view(neighbors, &view));
             return system.touched_bytes() + 8.0 * system.count + 4.0 * view.pair_count;
         };
-        survey.time("neighbors", system.name(), build, bytes, baseline);
+        survey.time("neighbors", system.name(), build, bytes, baseline, [&] {
+            const bool serves = system.is_plain() && system.shape.walls == Shape::PERIODIC && !system.shape.is_crowded;
+            return serves ? gpu_neighbors_us(system.points.x, uint32_t(system.count), float(cube_side(system.count)))
+                          : 0;
+        });
         // In float the baseline rounds some pairs the other way.
-        expect(system.count_varies || std::fabs(double(view.pair_count) - pair_count) <= 1e-3 * pair_count,
+        expect(!survey.runs_baselines() || system.count_varies ||
+                   std::fabs(double(view.pair_count) - pair_count) <= 1e-3 * pair_count,
                "as many pairs as the baseline");
         cellfold_neighbors_destroy(neighbors);
     });
@@ -117,6 +132,7 @@ void survey_hilbert(Survey &survey) {
         const Shape packed = {"", system.shape.place};
         const std::vector<char> triples = positions_of(packed, system.count);
         const auto baseline = [&] {
+            if (!survey.is_cpu) return 0.0;
             return cgal_hilbert_sort_us(reinterpret_cast<const float *>(triples.data()), system.count, 1,
                                         system.count > 10'000 ? 1 : 100);
         };
@@ -125,7 +141,11 @@ void survey_hilbert(Survey &survey) {
         survey.time(
             "hilbert", system.name(),
             [&] { return cellfold_hilbert_build(hilbert, system.next_points(), system.box()); },
-            [&] { return system.touched_bytes() + 4.0 * system.count; }, baseline);
+            [&] { return system.touched_bytes() + 4.0 * system.count; }, baseline,
+            [&] {
+                const float *first = reinterpret_cast<const float *>(triples.data());
+                return system.is_plain() ? gpu_hilbert_us(first, uint32_t(system.count)) : 0;
+            });
         cellfold_hilbert_destroy(hilbert);
     });
 }

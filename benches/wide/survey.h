@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
 #include <functional>
 #include <map>
@@ -10,7 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "support/bench.h"
+#include "gpu_baselines.h"
+#include "timing.h"
 
 template <class T>
 T sized() {
@@ -18,24 +18,13 @@ T sized() {
     return value.size = sizeof value, value;
 }
 
-// The least time of several calls. Short calls are timed many at once.
-template <class Call>
-double least_us(Call call) {
-    double least = INFINITY;
-    for (double spent = 0, runs = 0; runs < 2 || spent < 2e3; runs++) {
-        const int repeats = least < 5 ? 50 : 1;
-        const double before = now_us();
-        for (int repeat = 0; repeat < repeats; repeat++) call(), std::atomic_signal_fence(std::memory_order_seq_cst);
-        const double time = now_us() - before;
-        least = std::min(least, time / repeats), spent += time;
-    }
-    return least;
-}
-
 template <class Call>
 std::function<double()> timed(Call call) {
     return [call] { return least_us(call); };
 }
+
+// From this count, no warm case should cost over three times the headline's time per byte.
+constexpr uint64_t LARGE = 3'000'000;
 
 struct Row {
     std::string name;
@@ -65,30 +54,37 @@ struct Survey {
 
     template <class T>
     void expect_array(const T *ours, const std::vector<T> &wanted, const char *what) const {
+        if (!runs_baselines()) return;
         std::vector<T> host(wanted.size());
         expect_ok(cellfold_download(context, ours, wanted.size() * sizeof(T), host.data()));
         expect(host == wanted, what);
     }
 
+    // Those of the host. For the GPU they only check the result, which on huge cases would take minutes.
+    bool runs_baselines() const { return is_cpu || count <= LARGE; }
+
     bool wants(const std::string &input) const { return input.find(only) != std::string::npos; }
 
-    // A feature's first case is its headline. `bytes()` are those that the call must read and write. The baselines run
-    // on the host, so they stand beside the CPU's cases alone. The two sides take turns, so a busy machine slows both.
+    // A feature's first case is its headline. `bytes()` are those that the call must read and write. On the CPU the
+    // two sides take turns, so a busy machine slows both.
     template <class Call>
     void time(const std::string &feature, const std::string &input, Call call, std::function<double()> bytes,
-              std::function<double()> baseline_us) {
+              std::function<double()> baseline_us, std::function<double()> gpu_baseline_us = nullptr) {
         auto finished = [&] { expect_ok(call()), is_cpu ? void() : expect_ok(cellfold_context_synchronize(context)); };
         const double start = now_us();
         finished();
         Row row = {(is_cpu ? "cpu " : "gpu ") + feature + ", " + input, count, now_us() - start, INFINITY, INFINITY, 0};
         for (int turn = 0; turn < 5 && (turn == 0 || now_us() - start < 1e6); turn++) {
-            if (is_cpu || turn == 0) row.baseline_us = std::min(row.baseline_us, baseline_us());
+            if (is_cpu) row.baseline_us = std::min(row.baseline_us, baseline_us());
             row.warm_us = std::min(row.warm_us, least_us(finished));
         }
+        if (!is_cpu) row.baseline_us = gpu_baseline_us ? gpu_baseline_us() : 0;
+        if (!is_cpu && runs_baselines()) baseline_us();
         const double a_byte = row.warm_us / bytes();
         row.against_headline = a_byte / headline_us_a_byte.emplace(feature, a_byte).first->second;
-        row.baseline_us *= is_cpu;
         rows.push_back(row);
+        fprintf(stderr, "%s of %llu: %.1f us, %.2fx a byte\n", row.name.c_str(), (unsigned long long)count, row.warm_us,
+                row.against_headline);
     }
 };
 
