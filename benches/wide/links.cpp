@@ -55,6 +55,7 @@ void survey_pointer_lists(Survey &survey) {
             linked_particles p;
             link_particles(&p, count, (count + length - 1) / length, is_pooled);
             const auto baseline = timed([&] { walk_to_arrays(&p); });
+            if (!survey.runs_baselines()) walk_to_arrays(&p);  // closing checks against it
             open_pointer_lists(&p, survey.context);
             survey.time(
                 "pointer lists", input, [&] { return ours_to_arrays(&p), CELLFOLD_OK; },
