@@ -1,7 +1,5 @@
 //! What the host and the neighbor kernels share. The kernels see this file as `neighbors_job.h`.
 
-#![allow(dead_code, reason = "only the kernels read some of it")]
-
 use crate::geometry::job::RawPoints;
 use crate::geometry::layout::cellfold_grid;
 use crate::runtime::job::FaultSink;
@@ -33,6 +31,7 @@ pub const MOST_WRITERS: u32 = 4;
 pub const UNSAVED: u32 = 0x8000_0000;
 /// Where every pair is tested, a block holds this many candidates at a time, and a warp tests this many a step.
 pub const FEW_TILE: u32 = 1024;
+#[allow(dead_code, reason = "only the kernels read it")]
 pub const FEW_STEP: u32 = 128;
 /// With more tiles, a cell list is quicker.
 pub const FEW_TILES: u32 = 5;
